@@ -10,7 +10,7 @@ experiments:
       stage: [original, fused_poses, no_count_sync, no_check_sync, no_loss_sync, split_backward, balanced]
     params: {gaussians: 100000}
     tolerance: {rtol: 1.0e-3, atol: 1.0e-3}   # atomics add in any order; gradients reach thousands
-    counters: {kernels: '^backward_', budget_s: 40}
+    counters: {kernels: '^backward_', budget_s: 90}
     blocks: 6
     synthetic: true
     accept: {min_speedup: 1.10}
