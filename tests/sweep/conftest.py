@@ -67,8 +67,7 @@ class Project:
         for job in plan.jobs.values():
             if job.rule == "settle":
                 settle.run(plan, job)
-            for each in job.tasks:
-                task.take(plan, job, each)
+            task.take_all(plan, job)
         collect.run(plan)
         explain.run(self.results / "tables")
         analysis.run(self.results / "tables")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
@@ -26,6 +27,22 @@ AGAIN:
   ret;
 }
 """
+
+
+def has_context() -> bool:
+    """Whether this process has begun to use a GPU. Asking does not load the driver."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    driver.cuCtxGetCurrent(byref(current := c_void_p()))
+    driver.cuDeviceGetCount(byref(count := c_int()))  # Both stay 0 before cuInit.
+    return bool(current) or any(_is_active(driver, device) for device in range(count.value))
+
+
+def _is_active(driver: Any, device: int) -> bool:
+    driver.cuDevicePrimaryCtxGetState(device, byref(c_uint()), byref(active := c_int()))
+    return bool(active.value)
 
 
 class Cuda:
@@ -56,9 +73,7 @@ class Cuda:
             self._call("cuDeviceGetCount", byref(count))
             self._devices = count.value
         for device in set(range(self._devices)) - set(self._contexts):
-            flags, active = c_uint(), c_int()
-            self._call("cuDevicePrimaryCtxGetState", device, byref(flags), byref(active))
-            if active.value or device == 0:
+            if device == 0 or _is_active(self._driver, device):
                 self._contexts[device] = c_void_p()
                 self._call("cuDevicePrimaryCtxRetain", byref(self._contexts[device]), device)
                 if device == 0:

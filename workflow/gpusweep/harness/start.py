@@ -1,4 +1,7 @@
-"""`python start.py SPEC.json`: load the harness under a name of its own, and run it."""
+"""Load the harness under a name of its own, and run it.
+
+`python start.py SPEC.json` runs a spec. `python start.py WORKLOAD IMPORTS` waits for one.
+"""
 
 import importlib.util
 import sys
@@ -12,4 +15,6 @@ if __name__ == "__main__":
     assert spec is not None and spec.loader is not None
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
-    importlib.import_module("gpusweep_harness.worker").main(Path(sys.argv[1]))
+    path, *imports = sys.argv[1:]
+    module = importlib.import_module(f"{spec.name}.{'standby' if imports else 'worker'}")
+    module.main(Path(path), *imports)

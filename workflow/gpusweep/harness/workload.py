@@ -57,13 +57,17 @@ class Variant:
         return output
 
 
+def search_beside(path: Path) -> None:
+    """Let a workload import from its own folder and from the working directory."""
+    sys.path[:] = dict.fromkeys([str(path.parent), *sys.path, str(Path.cwd())])
+    # Bytecode is trusted by size and whole seconds, so a quick edit could run the old code.
+    sys.dont_write_bytecode = True
+
+
 class Workload:
     def __init__(self, path: Path, cuda: Cuda) -> None:
         self.cuda = cuda
-        sys.path.insert(0, str(path.parent))
-        sys.path.append(str(Path.cwd()))
-        # Bytecode is trusted by size and whole seconds, so a quick edit could run the old code.
-        sys.dont_write_bytecode = True
+        search_beside(path)
         name = path.stem if path.stem not in sys.modules else f"workload_{path.stem}"
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from gpusweep.config import command
 from gpusweep.config.experiment import GPU_MODEL, Experiment
 from gpusweep.measure import guardian, process
 from gpusweep.measure.hardware import Gpu
+from gpusweep.measure.standby import Standby, Waiting
+from gpusweep.plan import sources
 from gpusweep.plan.model import Cell, Plan, Planned
 
 Facts = dict[str, Any]
@@ -44,6 +46,7 @@ class Bench:
     scratch: Path
     mark: str
     gpus: Sequence[Gpu] = ()
+    standby: Standby | None = None
     commands: list[Facts] = field(default_factory=list)
     toolkit: str | None = None
     _log_from: int = 0
@@ -78,12 +81,11 @@ class Bench:
         steps = [*config.build_steps, list(config.env.values())] if config.build else []
         used = command.placeholders([word for step in steps for word in command.words(step)])
         identity = [{name: values.get(name) for name in used}, cell.commit, cell.gpu_model]
-        sources = (
-            None if cell.commit else [self.planned.subject.sources, self.planned.subject.inputs]
-        )
-        name = files.digest([self.planned.subject.key, identity, sources])
+        subject = self.planned.subject
+        tree = None if cell.commit else [subject.sources, subject.inputs]
+        name = files.digest([subject.key, identity, tree])
         return values | {
-            "python": str(self.planned.subject.python),
+            "python": str(subject.python),
             "build": str(self.plan.results / "build" / name),
             "out": str(self.scratch),
         }
@@ -181,7 +183,8 @@ class Bench:
                 os.kill(reported()[-1]["pid"], signal.SIGUSR1)
                 time.sleep(0.3)
 
-        argv = [str(self.planned.subject.python), str(HARNESS / "start.py"), str(spec_path)]
+        start = [str(self.planned.subject.python), str(HARNESS / "start.py")]
+        argv, waiting = [*start, str(spec_path)], self._waiting(first, start, spec["workload"])
         outcome = self.run(
             first,
             wrap(argv) if wrap else argv,
@@ -189,10 +192,18 @@ class Bench:
             progress=lambda: events.stat().st_size,
             on_hang=show_python_stacks,
             profiler=bool(wrap),
+            release=waiting and partial(waiting.release, spec_path),
             **options,
         )
-        self.commands[-1]["spec"] = spec
+        self.commands[-1] |= {"spec": spec, "imported_ahead": bool(waiting)}
         return self._results(names, reported(), outcome, bool(wrap))
+
+    def _waiting(self, cell: Cell, start: Sequence[str], workload: Path) -> Waiting | None:
+        cwd = self.cwd(cell)
+        if not (self.standby and (imports := sources.leading_imports(workload, cwd))):
+            return None
+        argv, env = [*start, str(workload), imports], self.env(self.values(cell))
+        return self.standby.take(argv, cwd, env, self.config.timeout_s)
 
     def _results(
         self, names: Sequence[str], events: list[Facts], outcome: process.Outcome, profiled: bool

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from gpusweep.measure import guardian
 
@@ -53,6 +53,18 @@ def _waiting_threads(pids: Sequence[int]) -> str:
     return "Stopped as hung. Its threads were in:\n" + "".join(lines)
 
 
+def start(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    log: IO[bytes],
+    stdout: IO[bytes] | None = None,
+    stdin: int = subprocess.DEVNULL,
+) -> "subprocess.Popen[bytes]":
+    streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout or log, "stderr": log}
+    return subprocess.Popen(argv, cwd=cwd, env=env, start_new_session=True, **streams)
+
+
 def run(
     argv: Sequence[str],
     *,
@@ -64,8 +76,12 @@ def run(
     progress: Callable[[], object] = lambda: None,
     on_hang: Callable[[], None] = lambda: None,
     profiler: bool = False,
+    release: Callable[[IO[bytes]], "subprocess.Popen[bytes]"] | None = None,
 ) -> Outcome:
-    """The timeout starts anew whenever `progress` returns something new."""
+    """The timeout starts anew whenever `progress` returns something new.
+
+    `release` is given the log, and lets a process go on that was started for `argv` earlier.
+    """
     mark, outcome, ended = env[guardian.MARK], Outcome(), threading.Event()
     process: subprocess.Popen[bytes]
 
@@ -86,24 +102,16 @@ def run(
 
     watchdog = threading.Thread(target=watch, daemon=True)
     watchdog.start()
-    start = time.perf_counter_ns()
+    began = time.perf_counter_ns()
     try:
-        process = subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=stdout or log,
-            stderr=log,
-            start_new_session=True,
-        )
+        process = release(log) if release else start(argv, cwd, env, log, stdout)
     except OSError as error:
         ended.set()
         log.write(f"{argv[0]}: {error.strerror}\n".encode())
         return Outcome(status=127)
     try:
         outcome.status = process.wait()
-        outcome.ns = time.perf_counter_ns() - start
+        outcome.ns = time.perf_counter_ns() - began
         ended.set()
         watchdog.join()
         if not (profiler or outcome.failure):

@@ -8,7 +8,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from gpusweep.errors import UserError
 from gpusweep.measure import build, failures, guardian, hardware, provenance, timing
 from gpusweep.measure.bench import Bench, Facts, Missing
 from gpusweep.measure.monitor import Monitor
+from gpusweep.measure.standby import Standby
 from gpusweep.plan.model import Job, Plan, Planned, Task
 
 # Each pass's module, and what it may share the host with.
@@ -136,14 +137,24 @@ def _run(bench: Bench, job: Job, task: Task, target: Path) -> Facts | None:
         }
 
 
-def take(plan: Plan, job: Job, task: Task) -> None:
+def take_all(plan: Plan, job: Job) -> None:
+    # A cluster's job has few cores to import on, and a limit on its memory that we cannot see.
+    ahead = job.rule == "time" and not plan.cluster
+    ahead = ahead and not plan.experiments[job.experiment].config.own_processes
+    with closing(Standby(len(job.tasks))) as standby:
+        for task in job.tasks:
+            take(plan, job, task, standby if ahead else None)
+
+
+def take(plan: Plan, job: Job, task: Task, standby: Standby | None = None) -> None:
     planned = plan.experiments[job.experiment]
     target = raw.run_folder(planned.folder, planned.run) / task.name(planned)
     if target.exists():  # The job was requeued, or another experiment needed the same.
         return
     with raw.staging(target) as folder:
         (scratch := folder / "scratch").mkdir()
-        bench = Bench(plan, planned, folder, scratch, uuid.uuid4().hex)
+        mark = standby.next_mark() if standby else uuid.uuid4().hex
+        bench = Bench(plan, planned, folder, scratch, mark, standby=standby)
         if not (found := _run(bench, job, task, target)):
             return
         _check_unchanged(plan, planned)

@@ -4,6 +4,7 @@ import ast
 import glob
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from gpusweep.config.checks import Mistake
@@ -25,28 +26,41 @@ def _module_files(name: str, folders: Iterable[Path]) -> list[Path]:
     return []
 
 
-def _imports(path: Path, folders: Sequence[Path]) -> Iterator[Path | str]:
-    """Local files, and the names of other packages."""
+def _parsed(path: Path) -> ast.Module:
     try:
-        tree = ast.parse(path.read_bytes())
+        return ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):
-        return  # Written for another Python, or broken: running it will tell.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names, level = [alias.name for alias in node.names], 0
-        elif isinstance(node, ast.ImportFrom):
-            names = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
-            level = node.level
+        return ast.parse("")  # Written for another Python, or broken: running it will tell.
+
+
+def _imports(node: ast.AST, path: Path, folders: Sequence[Path]) -> Iterator[Path | str]:
+    """The local files that a statement of `path` imports, and the names of other packages."""
+    if isinstance(node, ast.Import):
+        names, level = [alias.name for alias in node.names], 0
+    elif isinstance(node, ast.ImportFrom):
+        names = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
+        level = node.level
+    else:
+        return
+    for name in names:
+        if level:
+            package = [path.parents[min(level, len(path.parents)) - 1]]
+            yield from _module_files(name, package) + _module_files("", package)
+        elif local := _module_files(name, folders):
+            yield from local
         else:
-            continue
-        for name in names:
-            if level:
-                package = [path.parents[min(level, len(path.parents)) - 1]]
-                yield from _module_files(name, package) + _module_files("", package)
-            elif local := _module_files(name, folders):
-                yield from local
-            else:
-                yield name.split(".")[0]
+            yield name.split(".")[0]
+
+
+def leading_imports(path: Path, cwd: Path) -> str:
+    """The imports of packages that come before any of the user's own code, as source."""
+
+    def imports_packages(node: ast.stmt) -> bool:
+        return {type(found) for found in _imports(node, path, [path.parent, cwd])} == {str}
+
+    tree = _parsed(path)
+    statements = tree.body[ast.get_docstring(tree) is not None :]
+    return "\n".join(map(ast.unparse, takewhile(imports_packages, statements)))
 
 
 def closure(starts: Iterable[Path], cwd: Path) -> tuple[set[Path], set[str]]:
@@ -59,7 +73,8 @@ def closure(starts: Iterable[Path], cwd: Path) -> tuple[set[Path], set[str]]:
             continue
         local.add(path)
         if path.suffix == ".py":
-            for found in _imports(path, folders):
+            nodes = ast.walk(_parsed(path))
+            for found in (each for node in nodes for each in _imports(node, path, folders)):
                 if isinstance(found, Path):
                     pending.append(found)
                 else:

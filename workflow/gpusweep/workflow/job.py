@@ -20,8 +20,7 @@ def _measure(plan: Plan, name: str) -> None:
         from gpusweep.measure import settle
 
         settle.run(plan, job)
-    for each in job.tasks:
-        task.take(plan, job, each)
+    task.take_all(plan, job)
     console.say(f"{console.progress(plan, name)}, {time.monotonic() - began:.1f} s")
 
 
