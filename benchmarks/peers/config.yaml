@@ -6,5 +6,5 @@ experiments:
     sizes: {kernel: [add_short, add_long, fma_short, fma_long]}
     timing: {events: true, cache: cold, samples: 50, control: false}
     clock: gpu
-    passes: [time]
+    counters: {set: basic}
     blocks: 3

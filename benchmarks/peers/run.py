@@ -17,13 +17,19 @@ HERE = Path(__file__).parent
 PEERS = {"nvbench": "NVBench", "cupyx": "cupyx.profiler", "nsight_python": "nsight-python"}
 
 
-def ours(scratch: Path) -> dict[str, float]:
+def ours(scratch: Path) -> tuple[dict[str, float], dict[str, float]]:
+    """Each kernel's time between two events, and its duration as ncu reports it."""
     command = [sys.executable, "-m", "snakemake", "tables", "--cores", "all"]
     command += ["--configfile", HERE / "config.yaml", "--config", f"results={scratch / 'results'}"]
     subprocess.run(command, check=True, stdout=sys.stderr)
-    samples = pd.read_parquet(scratch / "results/tables/samples.parquet").query("clock == 'gpu'")
-    medians = samples.groupby("condition")["ns"].median()
-    return {str(name).removeprefix("kernel="): ns for name, ns in medians.items()}
+    tables = scratch / "results" / "tables"
+    samples = pd.read_parquet(tables / "samples.parquet").query("clock == 'gpu'")
+    launches = pd.read_parquet(tables / "launches.parquet")
+
+    def medians(rows: pd.DataFrame, column: str) -> dict[str, float]:
+        return rows.groupby(rows.condition.str.removeprefix("kernel="))[column].median().to_dict()
+
+    return medians(samples, "ns"), medians(launches, "duration_ns")
 
 
 def theirs(tool: str, scratch: Path) -> dict[str, float]:
@@ -33,18 +39,26 @@ def theirs(tool: str, scratch: Path) -> dict[str, float]:
     return json.loads(target.read_text()) if target.exists() else {}
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        own, peers = ours(Path(scratch)), [theirs(tool, Path(scratch)) for tool in PEERS]
-    print(f"| kernel | gpusweep | {' | '.join(PEERS.values())} |\n{'|---' * (len(PEERS) + 2)}|")
+def compare(clock: str, own: dict[str, float], peers: dict[str, dict[str, float]]) -> None:
+    print(f"\n| kernel | gpusweep, {clock} | {' | '.join(PEERS[tool] for tool in peers)} |")
+    print(f"{'|---' * (len(peers) + 2)}|")
     for kernel, ns in own.items():
         cells = [
             f"{duration(peer[kernel])} ({ns / peer[kernel] - 1:+.1%})"
             if kernel in peer
             else "unknown"
-            for peer in peers
+            for peer in peers.values()
         ]
         print(f"| {kernel} | {duration(ns)} | {' | '.join(cells)} |")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        events, profiled = ours(Path(scratch))
+        peers = {tool: theirs(tool, Path(scratch)) for tool in PEERS}
+    compare("events", events, peers)
+    # nsight-python reports ncu's duration, where the other two time with events.
+    compare("counters pass", profiled, {"nsight_python": peers["nsight_python"]})
     print("\nIn brackets, gpusweep's time against theirs. The target is within 3%.")
 
 

@@ -7,7 +7,6 @@ experiments:
     workload: workloads/studies/crowded.py
     inputs: [workloads/studies/crowded.cu]
     factors: {mode: [apart, fused]}
-    blocks: 5
     synthetic: true
     accept: {min_speedup: 1.05}
     gate: false
@@ -20,7 +19,6 @@ experiments:
     factors: {tail: [apart, fused], memory: [pageable, pinned], streams: [1, 4]}
     design: one_at_a_time
     passes: [time, trace]
-    blocks: 5
     synthetic: true
     accept: {min_speedup: 1.05}
     gate: false

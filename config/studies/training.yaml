@@ -7,12 +7,13 @@ experiments:
     question: Which of five changes, each on top of the last, shorten the training step?
     workload: workloads/studies/training.py
     factors: {stage: [original, pinned, non_blocking, one_copy, fused_adam, graph]}
+    design: cumulative
     tolerance: {rtol: 1.0e-3}     # of the losses; cuDNN adds gradients in any order
     passes: [time, trace]
     timing: {warmup: 6, samples: 20}   # the warm-up empties what the loader fetched ahead
     trace: {steps: 3}
     exclusive_host: true
-    blocks: 6
+    blocks: 14
     synthetic: false
     accept: {min_speedup: 1.10}
     gate: false

@@ -29,7 +29,7 @@ from gpusweep.tables import trace as trace_tables
 from gpusweep.tables.memory import Remembered
 from gpusweep.tables.schema import Table
 from gpusweep.tables.stamps import stamp_of
-from gpusweep.tables.sweep import VARIANTS
+from gpusweep.tables.sweep import STEP_RANGE, VARIANTS
 
 Row = dict[str, Any]
 Rows = Iterator[tuple[Table, Row]]
@@ -83,7 +83,9 @@ def _finding_rows(findings: list[Finding]) -> Rows:
         known = {
             k: v if v is None or math.isfinite(v) else None for k, v in finding.metrics.items()
         }
-        yield out.FINDINGS, {**asdict(finding), "rank": rank, "metrics": json.dumps(known)}
+        phase = None if finding.phase == STEP_RANGE else finding.phase  # Not one of the user's.
+        own = {"rank": rank, "phase": phase, "metrics": json.dumps(known)}
+        yield out.FINDINGS, asdict(finding) | own
 
 
 def _own_rows(traced: _Traced) -> Rows:

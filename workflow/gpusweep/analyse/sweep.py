@@ -9,7 +9,14 @@ from gpusweep.analyse.decide.decisions import decide
 from gpusweep.analyse.decide.facts import Facts, expectations
 from gpusweep.analyse.stats.crossovers import crossovers
 from gpusweep.analyse.stats.effects import effects
-from gpusweep.analyse.stats.experiment import Experiment, Row, experiments, grouped, pick
+from gpusweep.analyse.stats.experiment import (
+    Experiment,
+    Row,
+    experiments,
+    grouped,
+    own_changes,
+    pick,
+)
 from gpusweep.analyse.stats.trends import trends
 from gpusweep.analyse.stats.verdicts import Measured, Run
 from gpusweep.tables import store, verdicts
@@ -45,7 +52,8 @@ def _judge(experiment: Experiment, measured: Measured, facts: Facts) -> Output:
         if experiment.is_current(variants[0]):
             latest, latest_timings = judged, timings
             yield from _patterns(experiment, one)
-            yield from _decide(experiment, judged, facts)
+            yield verdicts.INCREMENTS, (increments := list(one.increments()))
+            yield from _decide(experiment, judged, increments, facts)
         yield verdicts.VERDICTS, judged
         yield verdicts.TIMINGS, timings
         yield verdicts.NOISE_FLOORS, one.noise_floors
@@ -61,15 +69,17 @@ def _patterns(experiment: Experiment, one: Run) -> Output:
         yield verdicts.CROSSOVERS, [place | row for row in crossovers(grids, one.standard)]
 
 
-def _decide(experiment: Experiment, judged: list[Row], facts: Facts) -> Output:
+def _decide(
+    experiment: Experiment, judged: list[Row], increments: list[Row], facts: Facts
+) -> Output:
     """Also notes each failed expectation in its row of `judged`."""
     tested = list(expectations(experiment, facts))
     yield verdicts.EXPECTATIONS, tested
     by_cell = grouped(tested, "condition", "variant")
-    for verdict in judged:
+    for verdict, own in zip(judged, own_changes(judged, increments), strict=True):
         expected = by_cell[verdict["condition"], verdict["variant"]]
         failed = [row["message"] for row in expected if row["status"] == "failed"]
         verdict["failed_expectations"] = "; ".join(failed) or None
-        decision, criteria = decide(experiment, verdict, expected)
+        decision, criteria = decide(experiment, own, expected)
         yield verdicts.DECISIONS, [decision]
         yield verdicts.CRITERIA, criteria

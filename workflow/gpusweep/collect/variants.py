@@ -58,6 +58,7 @@ def variants(
 ) -> Iterator[Row]:
     planned = stored.planned
     captured = _captures(planned, captures, tables)
+    labels: dict[str | None, str] = {cell.id: cell.variant for cell in planned.cells}
     for run in stored.runs:
         failed = stored.failures(run)
         latest = {name: stored.latest(run, name) for name in ("outputs", "time", "trace")}
@@ -75,6 +76,7 @@ def variants(
                 "run": run.number,
                 "source": planned.source,
                 "is_baseline": cell.id == cell.baseline,
+                "previous": labels.get(cell.previous),
                 "factors": json.dumps(cell.factors),
                 "sizes": json.dumps(cell.sizes),
                 **failed.get(cell.id, {}),

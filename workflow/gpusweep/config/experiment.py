@@ -41,8 +41,8 @@ class Experiment(Criteria):
     """What varies: for each factor, its values."""
     baseline: dict[str, Value] | str = {}
     """The variant that the others are compared with. By default, each factor's first value."""
-    design: Literal["grid", "one_at_a_time"] = "grid"
-    """Every combination of the factors, or only those one step from the baseline."""
+    design: Literal["grid", "one_at_a_time", "cumulative"] = "grid"
+    """Every combination of the factors; each change alone; or each on top of those before it."""
     exclude: list[Selector] = []
     """Combinations of factors and sizes to leave out."""
     sizes: dict[str, list[Value]] = {}

@@ -35,7 +35,7 @@ def wanted(
     for block in (block for block in blocks if block.cells):
         medians = {name: statistics.median(ns[clock]) for name, ns in block.samples().items()}
         for name in medians.keys() & compared.keys():
-            baseline = compared[name].baseline
+            baseline = compared[name].previous or compared[name].baseline
             alive = latest[name].succeeded(name) and latest.get(baseline, block).succeeded(baseline)
             if alive and baseline in medians and block.hardware == latest[name].hardware:
                 pairs[name][0].append(medians[baseline])

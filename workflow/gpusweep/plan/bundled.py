@@ -66,14 +66,21 @@ def _cells(entry: Entry, config: Experiment) -> list[Cell] | None:
         text_of(v): (None, text_of(v)) for v in config.factors.get(config.revision or "", [])
     }
     cells = grid.cells(config, revisions)
-    twins = {cell.id: known.get(files.digest(cell.factors | cell.sizes)) for cell in cells}
-    found = []
-    for cell in cells:
-        if not ((twin := twins[cell.id]) and (baseline := twins[cell.baseline])):
-            return None
-        ids = {"id": twin.id, "commit": twin.commit, "baseline": baseline.id}
-        found.append(cell.model_copy(update=ids))
-    return found
+    try:
+        twins = {cell.id: known[files.digest(cell.factors | cell.sizes)] for cell in cells}
+    except KeyError:
+        return None
+    return [
+        cell.model_copy(
+            update={
+                "id": twins[cell.id].id,
+                "commit": twins[cell.id].commit,
+                "baseline": twins[cell.baseline].id,
+                "previous": cell.previous and twins[cell.previous].id,
+            }
+        )
+        for cell in cells
+    ]
 
 
 def planned(

@@ -29,6 +29,14 @@ def _selected(selector: Selector, values: Values) -> bool:
     )
 
 
+def _stages(baseline: Values, factors: Mapping[str, list[Any]]) -> Iterator[Values]:
+    """Each factor in turn goes through its other values, and then keeps the last."""
+    stage = baseline
+    for name, values in factors.items():
+        for value in (value for value in values if text_of(value) != text_of(baseline[name])):
+            yield (stage := stage | {name: value})
+
+
 def _variants(experiment: Experiment) -> list[Values]:
     """The baseline first."""
     assert isinstance(experiment.baseline, dict)
@@ -38,6 +46,8 @@ def _variants(experiment: Experiment) -> list[Values]:
     }
     if experiment.design == "grid":
         others = _product(experiment.factors)
+    elif experiment.design == "cumulative":
+        others = _stages(baseline, experiment.factors)
     else:
         others = (baseline | {k: v} for k, values in experiment.factors.items() for v in values)
     return [baseline, *(other for other in others if label(other) != label(baseline))]
@@ -71,6 +81,7 @@ def cells(experiment: Experiment, revisions: Mapping[str, tuple[str | None, str]
             commit, identity = None, factors | sizes
             if name := experiment.revision:
                 commit, identity[name] = revisions[text_of(factors[name])]
+            previous = ids[-1] if ids and experiment.design == "cumulative" else None
             ids.append(files.digest(identity))
             found.append(
                 Cell(
@@ -80,6 +91,7 @@ def cells(experiment: Experiment, revisions: Mapping[str, tuple[str | None, str]
                     factors=factors,
                     sizes=sizes,
                     baseline=ids[0],
+                    previous=previous,
                     commit=commit,
                 )
             )

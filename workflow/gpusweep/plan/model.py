@@ -21,7 +21,13 @@ class Cell(BaseModel):
     factors: dict[str, Value]
     sizes: dict[str, Value]
     baseline: str  # The id of its condition's baseline.
+    previous: str | None = None  # The id of the stage before it, in a cumulative design.
     commit: str | None = None  # Its git revision, resolved; None for the working tree.
+
+    @property
+    def together(self) -> set[str]:
+        """The ids that a block must hold for this cell's comparisons."""
+        return {self.id, self.baseline, self.previous or self.baseline}
 
     @property
     def gpu_model(self) -> str | None:
@@ -90,6 +96,8 @@ class Planned(BaseModel):
     def criteria(self) -> str:
         """A hash of all that could be tuned, after seeing results, to get a wanted verdict."""
         keys = {"accept", "expect", "tolerance", "margin", "confidence", "clock", "settle"}
+        if self.config.design == "cumulative":  # The other designs judge alike.
+            keys.add("design")
         chosen = self.config.model_dump(include={*keys, "baseline"}, exclude_defaults=True)
         return files.digest(chosen, 8)
 

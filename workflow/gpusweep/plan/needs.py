@@ -15,13 +15,13 @@ _GUESS = {"time": (1, 0.15), "outputs": (1.5, 0.2), "trace": (4, 0.2), "counters
 
 
 def paired_blocks(planned: Planned, blocks: Iterable[raw.Measurement]) -> Counter[str]:
-    """For each cell, the blocks in which both it and its baseline were timed."""
-    baselines = {cell.id: cell.baseline for cell in planned.cells}
+    """For each cell, the blocks in which it was timed beside all that it is compared with."""
+    together = {cell.id: cell.together for cell in planned.cells}
     return Counter(
         cell
         for block in blocks
         for cell in block.cells
-        if cell in baselines and block.succeeded(cell) and block.succeeded(baselines[cell])
+        if cell in together and all(map(block.succeeded, together[cell]))
     )
 
 
@@ -74,7 +74,7 @@ class Tasks:
         tasks = []
         for done in range(max(wanted.values(), default=0)):
             due = [cell for cell in self._planned.cells if wanted.get(cell.id, 0) > done]
-            ids = {name for cell in due for name in (cell.id, cell.baseline)}
+            ids = {name for cell in due for name in cell.together}
             cells = (cell for cell in self._planned.cells if cell.id in ids)
             tasks += [self._task("time", chunk) for chunk in _chunks(cells)]
         return tasks

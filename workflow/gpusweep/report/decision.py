@@ -23,11 +23,11 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=[/a-z])|(?<=w
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
 
 
-def write(tables_dir: Path, folder: Path) -> list[Path]:
-    """Write `folder/<experiment>.md` for each experiment."""
+def write(tables_dir: Path, folder: Path, found: Sequence[Record] | None = None) -> list[Path]:
+    """Write `folder/<experiment>.md` for each experiment. `found` is `records`, if at hand."""
     tables = Tables(tables_dir)
     by_experiment = defaultdict(list)
-    for record in records(tables):
+    for record in records(tables) if found is None else found:
         by_experiment[record.experiment].append(record)
     paths = []
     for row in tables.rows(verdicts.ANSWERS):

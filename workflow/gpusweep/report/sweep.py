@@ -28,12 +28,15 @@ def build(results_dir: Path, settings: Report) -> Path:
     if not studies:
         raise UserError(f"{tables.folder} holds no experiment. Run the sweep first.")
     title = studies[0].row["title"] or "Results"
-    written = decision.write(tables.folder, folder / "decisions")
+    records = decision.records(tables)
+    written = decision.write(tables.folder, folder / "decisions", records)
     markdown = dict(zip((study.name for study in studies), written, strict=True))
     cache = Cache(results_dir / "cache" / "report")
     with closing(Gallery(folder / "charts", cache, settings)) as gallery:
         parts = [
-            Overview(tables, studies, gallery, settings.speedup_scale, markdown).part(title),
+            Overview(tables, studies, gallery, settings.speedup_scale, markdown, records).part(
+                title
+            ),
             capture_part(tables, studies, cache),
         ]
         failures = gallery.finish()

@@ -145,15 +145,22 @@ def _verdict_table(experiment: Experiment, rows: dict[str, list[Row]]) -> list[s
     timed = grouped([row for row in rows["timings"] if row["is_baseline"]], "condition", "hardware")
     decisions = grouped(rows["decisions"], "condition", "variant", "hardware")
     several = len(grouped(rows["timings"], "hardware")) > 1
+    increments = grouped(rows["increments"], "condition", "variant", "hardware")
     sections = {}
     for condition, hardware in places or list(timed)[:MOST_ROWS]:
-        lines = []
+        lines, stages = [], []
         if baseline := experiment.baselines.get(condition):
             row = next(iter(timed[condition, hardware]), baseline)
             lines.append(_line(row | {"failed": baseline["failure"]}))
         for row in places.get((condition, hardware), []):
-            lines.append(_line(row, decisions[condition, row["variant"], hardware][0]["decision"]))
-        sections[" on ".join(filter(None, [condition, hardware if several else None]))] = lines
+            key = condition, row["variant"], hardware
+            decision = decisions[key][0]["decision"]
+            stages += [_line(step | pick(row, ["failed"]), decision) for step in increments[key]]
+            lines.append(_line(row, "" if increments[key] else decision))
+        place = " on ".join(filter(None, [condition, hardware if several else None]))
+        sections[place] = lines
+        if stages:
+            sections[f"Each over the previous stage{place and ', at '}{place}"] = stages
     text = _table(sections)
     if len(shown) < len(judged):
         counts = Counter(row["verdict"] for row in judged)

@@ -34,6 +34,7 @@ VARIANTS = table(
     *CELL,
     *RUN,
     ("is_baseline", BOOL, "Whether the others in its condition are compared with this one."),
+    ("previous", TEXT, "The stage before it, in a cumulative design; null otherwise."),
     ("factors", TEXT, "Its factor values, as a JSON object."),
     ("sizes", TEXT, "Its condition's values, as a JSON object."),
     ("failure", TEXT, "How it failed (crash, hang, out of memory); null if it did not."),

@@ -43,6 +43,20 @@ VERDICTS = table(
     ("failed_expectations", TEXT, "Its expectations that failed, in words; null if none did."),
 )
 
+INCREMENTS = table(
+    "increments",
+    "Each stage of a cumulative experiment against the stage before it, in the latest run.",
+    *CELL,
+    *RUN,
+    HARDWARE,
+    ("baseline", TEXT, "The stage before it."),
+    *_SPEEDUP,
+    ("verdict", TEXT, "As in `verdicts`. The stage's decision rests on this one."),
+    ("reason", TEXT, "Why it is `invalid` or `inconclusive`; null otherwise."),
+    ("blocks", INT, "Blocks that hold both stages."),
+    ("blocks_needed", INT, "Blocks in all that would likely settle an `inconclusive` verdict."),
+)
+
 TIMINGS = table(
     "timings",
     "Times of each variant, the baseline too, in each condition, run and hardware.",
@@ -198,6 +212,7 @@ TRENDS = table(
 
 TABLES = (
     VERDICTS,
+    INCREMENTS,
     TIMINGS,
     NOISE_FLOORS,
     FLAGS,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from gpusweep import units
 from gpusweep.analyse.decide.facts import CELL
 from gpusweep.analyse.stats import wording
-from gpusweep.analyse.stats.experiment import Experiment, Row, pick
+from gpusweep.analyse.stats.experiment import Experiment, Row, name_of_before, pick
 from gpusweep.analyse.stats.grid import label
-from gpusweep.analyse.stats.paired import Comparison
+from gpusweep.analyse.stats.paired import CHANGES, Comparison
 from gpusweep.config.criteria import Accept
 
 _STATUS = {True: "met", False: "failed", None: "unknown"}
@@ -26,15 +26,15 @@ class Criterion(NamedTuple):
 def decide(experiment: Experiment, verdict: Row, expected: list[Row]) -> tuple[Row, list[Row]]:
     """A verdict's row of `decisions`, and its rows of `criteria`."""
     variant = experiment.cells[verdict["condition"], verdict["variant"]]
-    baseline = experiment.baselines.get(verdict["condition"], {})
+    baseline = experiment.before(variant)
     accept = experiment.criteria.accept
     criteria = [
         _output(experiment, variant, verdict),
-        _speed(accept, verdict),
+        _speed(accept, variant, verdict),
         *_memory(experiment, variant, baseline),
         *(_expectation(row) for row in expected),
     ]
-    decision, reason = _conclude(criteria, verdict)
+    decision, reason = _conclude(criteria, variant, verdict)
     place = pick(verdict, (*CELL, "run", "source", "hardware"))
     row = place | {
         "baseline": verdict["baseline"],
@@ -55,7 +55,7 @@ def changes(variant: Row, baseline: Row) -> list[str]:
     ]
 
 
-def _conclude(criteria: list[Criterion], verdict: Row) -> tuple[str, str]:
+def _conclude(criteria: list[Criterion], variant: Row, verdict: Row) -> tuple[str, str]:
     if verdict["verdict"] == "invalid":
         return "reject", _sentence([verdict["reason"]])
     if failed := [c.remark for c in criteria if c.status == "failed"]:
@@ -64,10 +64,16 @@ def _conclude(criteria: list[Criterion], verdict: Row) -> tuple[str, str]:
     output, *others = criteria
     if unknown := [c.remark for c in others if c.status == "unknown"]:
         return "undecided", _sentence(unknown)
-    met = f"it is {wording.effect(Comparison.of(verdict))} and meets"
+    met = f"it is {_effect(variant, verdict)} and meets"
     if output.status == "unknown":
         return "keep", _sentence([f"{met} the other criteria, but {output.remark}"])
     return "keep", _sentence([f"{met} every criterion"])
+
+
+def _effect(variant: Row, verdict: Row) -> str:
+    effect = wording.effect(Comparison.of(verdict))
+    link = "than" if verdict["verdict"] in CHANGES else "from"
+    return f"{effect} {link} the previous stage" if variant["previous"] else effect
 
 
 def _sentence(clauses: list[str]) -> str:
@@ -97,21 +103,24 @@ def numerical_error(variant: Row) -> str:
     )
 
 
-def _speed(accept: Accept, verdict: Row) -> Criterion:
+def _speed(accept: Accept, variant: Row, verdict: Row) -> Criterion:
     comparison, least = Comparison.of(verdict), accept.min_speedup
-    observed = wording.speedup(comparison)
-    name, required = "faster", "faster than the baseline"
+    observed, effect = wording.speedup(comparison), f"it is {_effect(variant, verdict)}"
+    over = " over the previous stage" if variant["previous"] else ""
+    name, required = "faster", f"faster than {name_of_before(variant)}"
     if least is not None:
-        name, required = "min_speedup", f"a speedup of at least {least:g}×"
+        name, required = "min_speedup", f"a speedup{over} of at least {least:g}×"
     if comparison.verdict == "invalid":
         return Criterion(name, required, "not judged: the variant is invalid", "unknown", "")
     if least is None:
         met = None if comparison.verdict == "inconclusive" else comparison.verdict == "faster"
-        remark = "; ".join(filter(None, [f"it is {wording.effect(comparison)}", verdict["reason"]]))
+        remark = "; ".join(filter(None, [effect, verdict["reason"]]))
     else:
         met = comparison.reaches(least)
         side = "may or may not reach" if met is None else "falls short of"
-        remark = f"its speedup, {observed}, {side} {least:g}×"
+        remark = f"its speedup{over}, {observed}, {side} {least:g}×"
+        if comparison.verdict in ("slower", "equivalent"):
+            remark = f"{effect}: its speedup, {observed}, {side} {least:g}×"
     if comparison.blocks < 2:
         remark = verdict["reason"]
     return Criterion(name, required, observed, _STATUS[met], remark)
@@ -130,7 +139,7 @@ def _memory(experiment: Experiment, variant: Row, baseline: Row) -> Iterator[Cri
     remark = (
         f"its {what} is unknown" if met is None else f"its {what} is over {most:g}× ({observed})"
     )
-    required = f"{what} of at most {most:g}× the baseline's"
+    required = f"{what} of at most {most:g}× {name_of_before(variant)}'s"
     yield Criterion("max_peak_memory", required, observed, _STATUS[met], remark)
 
 

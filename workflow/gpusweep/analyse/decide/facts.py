@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpusweep import units
-from gpusweep.analyse.stats.experiment import Experiment, Row, pick
+from gpusweep.analyse.stats.experiment import Experiment, Row, name_of_before, pick
 from gpusweep.analyse.stats.grid import label
 from gpusweep.config import claims
 from gpusweep.config.criteria import Expectation
@@ -51,7 +51,7 @@ def expectations(experiment: Experiment, facts: Facts) -> Iterator[Row]:
         claim = claims.parse(expectation.that)
         for variant in experiment.cells.values():
             if _applies(expectation, claim, variant, alone):
-                baseline = experiment.baselines.get(variant["condition"])
+                baseline = experiment.before(variant)
                 yield {
                     **pick(variant, (*CELL, "run", "source")),
                     "that": expectation.that,
@@ -75,14 +75,14 @@ def _applies(expectation: Expectation, claim: claims.Claim, variant: Row, alone:
     return True
 
 
-def _test(that: str, claim: claims.Claim, variant: Row, baseline: Row | None, facts: Facts) -> Row:
+def _test(that: str, claim: claims.Claim, variant: Row, baseline: Row, facts: Facts) -> Row:
     observed = facts.of(variant)[claim.fact]
     bound: float | None = claim.number
     seen = f"it is {show(claim.fact, observed)}"
     if claim.relative:
         reference = facts.of(baseline)[claim.fact]
         bound = None if reference is None else reference * claim.number
-        seen += f", and the baseline's is {show(claim.fact, reference)}"
+        seen += f", and {name_of_before(variant)}'s is {show(claim.fact, reference)}"
     if claim.fact == "overlap" and observed is None and facts.traced(variant):
         # Overlap is undefined without both, but a claim that they overlapped is plainly false.
         observed, seen = 0, "the step does not have both kernels and copies"

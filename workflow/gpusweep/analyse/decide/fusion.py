@@ -63,6 +63,7 @@ class Fusion:
             for rival in rivals
             if rival["verdict"] == "faster"
             and rival["variant"] != verdict["variant"]
+            and rival["baseline"] == verdict["baseline"]
             and self._facts.of(rival)["graph_launch_count"]
         ]
         if graphs and gain.speedup:
@@ -93,16 +94,18 @@ class Fusion:
         if not step or before["kernel_ns"] is None or after["kernel_ns"] is None:
             return units.UNKNOWN
         most = max(before["kernel_ns"] - after["kernel_ns"], 0)
+        if not most:
+            return "none was saved: its kernels take no less time"
         was, now = self._mean(baseline, DRAM_BUSY), self._mean(variant, DRAM_BUSY)
         if was is None or now is None:
             return (
-                f"at most {_share(most, step)} of the baseline's traced step, which is all the "
-                "kernel time saved; ncu's counters would give a lower bound"
+                f"at most {_share(most, step)} of the traced step before the change, which is all "
+                "the kernel time saved; ncu's counters would give a lower bound"
             )
         least = min(max(was * before["kernel_ns"] - now * after["kernel_ns"], 0), most)
         return (
-            f"{_share(least, step)} to {_share(most, step)} of the baseline's traced step: from "
-            "the saved traffic at full bandwidth, up to all the kernel time saved"
+            f"{_share(least, step)} to {_share(most, step)} of the traced step before the "
+            "change: from the saved traffic at full bandwidth, up to all the kernel time saved"
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from gpusweep import units
 from gpusweep.analyse.decide.facts import CELL, cell
 from gpusweep.analyse.stats import wording
-from gpusweep.analyse.stats.experiment import Experiment, Row, grouped
+from gpusweep.analyse.stats.experiment import Experiment, Row, grouped, own_changes
 from gpusweep.analyse.stats.paired import Comparison
 from gpusweep.tables import explanation, verdicts
 from gpusweep.tables.store import Tables
@@ -48,7 +48,8 @@ class Check:
 
 
 def checks(tables: Tables, experiments: list[Experiment]) -> Iterator[Check]:
-    judged = grouped((r for r in tables.rows(verdicts.VERDICTS) if r["current"]), "experiment")
+    latest = [row for row in tables.rows(verdicts.VERDICTS) if row["current"]]
+    judged = grouped(own_changes(latest, tables.rows(verdicts.INCREMENTS)), "experiment")
     criteria = grouped(tables.rows(verdicts.CRITERIA), *CELL, "hardware")
     expected = grouped(tables.rows(verdicts.EXPECTATIONS), *CELL)
     kernels = grouped(tables.rows(explanation.DIFF_KERNELS), *CELL)
@@ -66,8 +67,10 @@ def checks(tables: Tables, experiments: list[Experiment]) -> Iterator[Check]:
             check = Check(*cell(row), **{name: row[name] for name in copied})
             _verdict(check, experiment, row, criteria[(*cell(row), row["hardware"])])
             _expectations(check, expected[cell(row)])
-            check.kernel = _largest(kernels[cell(row)], "name")
-            check.part = _largest(parts[cell(row)], "label")
+            before = experiment.before(experiment.cells[row["condition"], row["variant"]])
+            earlier = cell(before) if before else None
+            check.kernel = _largest(kernels[cell(row)], kernels[earlier], "name")
+            check.part = _largest(parts[cell(row)], parts[earlier], "label")
             yield check
 
 
@@ -99,7 +102,12 @@ def _expectations(check: Check, expected: list[Row]) -> None:
             check.note(status, "expectation", row["message"])
 
 
-def _largest(rows: list[Row], name: str) -> Row | None:
-    moves = [{"name": r[name], "a_ns": r["a_ns"] or 0, "b_ns": r["b_ns"] or 0} for r in rows]
+def _largest(rows: list[Row], earlier: list[Row], name: str) -> Row | None:
+    """Diffs are against the baseline, so a move starts where the previous stage's diff ends."""
+    starts = {row[name]: row["b_ns"] for row in earlier}
+    moves = [
+        {"name": r[name], "a_ns": starts.get(r[name], r["a_ns"]) or 0, "b_ns": r["b_ns"] or 0}
+        for r in rows
+    ]
     moves = [move for move in moves if move["a_ns"] != move["b_ns"]]
     return max(moves, key=lambda move: abs(move["b_ns"] - move["a_ns"]), default=None)

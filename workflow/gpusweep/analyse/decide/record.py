@@ -8,8 +8,16 @@ from gpusweep import units
 from gpusweep.analyse.decide.decisions import changes, numerical_error
 from gpusweep.analyse.decide.facts import CELL, Facts, show
 from gpusweep.analyse.decide.fusion import Fusion
+from gpusweep.analyse.decide.shortfall import Shortfall
 from gpusweep.analyse.stats import wording
-from gpusweep.analyse.stats.experiment import Experiment, Row, experiments, grouped, pick
+from gpusweep.analyse.stats.experiment import (
+    Experiment,
+    Row,
+    experiments,
+    grouped,
+    own_changes,
+    pick,
+)
 from gpusweep.analyse.stats.paired import Comparison
 from gpusweep.config.criteria import Accept
 from gpusweep.tables import sweep, verdicts
@@ -63,7 +71,8 @@ class _Evidence:
         self.experiments = {experiment.name: experiment for experiment in experiments(tables)}
         self.facts = Facts(tables)
         self.fusion = Fusion(tables, self.facts)
-        judged = latest(verdicts.VERDICTS)
+        self.shortfall = Shortfall(tables)
+        judged = own_changes(latest(verdicts.VERDICTS), tables.rows(verdicts.INCREMENTS))
         self.verdicts = grouped(judged, *_PLACE)
         self.rivals = grouped(judged, "experiment", "condition", "hardware")
         self.timings = grouped(latest(verdicts.TIMINGS), *_PLACE)
@@ -78,7 +87,7 @@ class _Evidence:
         name, condition, label, hardware = place = tuple(decision[key] for key in _PLACE)
         experiment, verdict = self.experiments[name], self.verdicts[place][0]
         variant = experiment.cells[condition, label]
-        baseline = experiment.baselines.get(condition, {})
+        baseline = experiment.before(variant)
         sides = [(name, condition, side, hardware) for side in (decision["baseline"], label)]
         measurements = [
             row
@@ -100,7 +109,7 @@ class _Evidence:
         return Record(
             **pick(decision, (*_PLACE, "baseline", "decision", "reason")),
             summary=[
-                *_summary(experiment, decision, verdict),
+                *_summary(experiment, decision, verdict, self._why(place, variant, baseline)),
                 *_provenance(experiment, measurements),
             ],
             criteria=[(c["required"], c["observed"], c["status"]) for c in self.criteria[place]],
@@ -117,6 +126,12 @@ class _Evidence:
             ],
         )
 
+    def _why(self, place: tuple, variant: Row, baseline: Row) -> str | None:
+        speed = (c for c in self.criteria[place] if c["criterion"] in ("faster", "min_speedup"))
+        if not baseline or next(speed)["status"] != "failed":
+            return None
+        return self.shortfall.why(variant, baseline, self.verdicts[place][0]["verdict"] == "slower")
+
     def _before_and_after(
         self, experiment: Experiment, variant: Row, baseline: Row
     ) -> Iterator[tuple[str, str, str]]:
@@ -129,7 +144,8 @@ class _Evidence:
         for fact, label in _FACTS.items():
             if experiment.config.get("gpu", True) or fact == "peak_host_bytes":
                 yield label, shown(fact, baseline), shown(fact, variant)
-        yield "Numerical error", "the reference", numerical_error(variant)
+        before = "the reference" if baseline.get("is_baseline", True) else numerical_error(baseline)
+        yield "Numerical error", before, numerical_error(variant)
 
     def _unmeasured(
         self, experiment: Experiment, variant: Row, baseline: Row, hardware: str | None
@@ -164,7 +180,9 @@ def _speedup(experiment: Experiment, verdict: Row) -> str:
     )
 
 
-def _summary(experiment: Experiment, decision: Row, verdict: Row) -> list[tuple[str, str]]:
+def _summary(
+    experiment: Experiment, decision: Row, verdict: Row, why: str | None
+) -> list[tuple[str, str]]:
     if decision["confirmatory"]:
         mode = "confirmatory: fixed before measuring"
     elif experiment.criteria.accept == Accept():
@@ -175,6 +193,7 @@ def _summary(experiment: Experiment, decision: Row, verdict: Row) -> list[tuple[
         ("Question", experiment.row["question"] or "not stated"),
         ("Change", decision["changed"] or f"{decision['baseline']} → {decision['variant']}"),
         ("Speedup", _speedup(experiment, verdict)),
+        *([("Why", why)] if why else []),
         ("Criteria", mode),
         ("Input", _INPUT[experiment.criteria.synthetic]),
     ]

@@ -62,6 +62,22 @@ class Experiment:
         """The latest run's baselines, by condition."""
         return {v["condition"]: v for v in self.cells.values() if v["is_baseline"]}
 
+    def before(self, variant: Row) -> Row:
+        """What a variant's change was made to: the previous stage, or else the baseline."""
+        previous = self.cells.get((variant["condition"], variant["previous"]))
+        return previous or self.baselines.get(variant["condition"], {})
+
+
+def name_of_before(variant: Row) -> str:
+    return "the previous stage" if variant["previous"] else "the baseline"
+
+
+def own_changes(verdicts: list[Row], increments: list[Row]) -> list[Row]:
+    """Each verdict as it judges the variant's own change, without those of earlier stages."""
+    place = ("experiment", "condition", "variant", "hardware")
+    steps = {tuple(row[name] for name in place): row for row in increments}
+    return [row | steps.get(tuple(row[name] for name in place), {}) for row in verdicts]
+
 
 def experiments(tables: Tables) -> list[Experiment]:
     variants = grouped(tables.rows(sweep.VARIANTS), "experiment")

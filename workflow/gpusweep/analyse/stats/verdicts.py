@@ -181,14 +181,28 @@ class Run:
                 }
             )
 
-    def _judge(self, timed: Timed, baseline: Timed | None) -> tuple[Comparison, str | None]:
+    def increments(self) -> Iterator[Row]:
+        """Their intervals hold together, as a family of their own."""
+        variants = {(t.variant["condition"], t.variant["variant"]): t.variant for t in self.timed}
+        for timed in (timed for timed in self.others if timed.variant["previous"]):
+            condition, previous = timed.variant["condition"], timed.variant["previous"]
+            before = replace(timed, variant=variants[condition, previous])
+            comparison, reason = self._judge(timed, before, "the previous stage")
+            if timed.valid and before.variant["output"] == "wrong":
+                comparison, reason = Comparison(), "the previous stage's output is wrong"
+            more = {"reason": reason, "blocks_needed": comparison.blocks_needed}
+            yield timed.place | comparison.columns() | more | {"baseline": previous}
+
+    def _judge(
+        self, timed: Timed, baseline: Timed | None, name: str = "the baseline"
+    ) -> tuple[Comparison, str | None]:
         if timed.variant["failure"]:
             return Comparison("invalid"), f"it failed: {timed.variant['failure']}"
         reason: str | None
         if not baseline:
             found, reason = Comparison(), "this run did not measure the baseline"
         elif baseline.variant["failure"]:
-            found, reason = Comparison(), "the baseline failed"
+            found, reason = Comparison(), f"{name} failed"
         elif not timed.series.samples:
             found, reason = Comparison(), "it was not timed"
         else:

@@ -73,6 +73,21 @@ def _causes(length: Ints, queued: Ints, spent: dict[str, Ints]) -> Ints:
     return np.select([holds for _, holds in rules], causes, CAUSES.index("launch"))
 
 
+def _moments(window: Window, gaps: pd.DataFrame) -> Ints:
+    """When to look up each gap's phase: within the call that caused it, or else at its middle."""
+    calls, (starts, ends) = window.calls, spans(gaps)
+    moments = (starts + ends) // 2
+    for cause in ("sync", "allocation", "blocking_copy"):
+        caused = np.flatnonzero(gaps.cause == cause)
+        for thread, own in groups(gaps.thread.to_numpy()[caused]):
+            chosen = among(calls.role, _ACTIVITIES[cause]) & (calls.thread.to_numpy() == thread)
+            (began, ended), rows = spans(calls, chosen), caused[own]
+            first = np.searchsorted(np.maximum.accumulate(ended), starts[rows], "right")
+            inside = np.maximum(np.append(began, window.end)[first], starts[rows])
+            moments[rows] = np.where(inside < ends[rows], inside, moments[rows])
+    return moments
+
+
 def _without_work(window: Window) -> pd.DataFrame:
     row = {"start": window.start, "end": window.end, "previous": NONE, "next": NONE}
     row |= {"device": NONE, "ns": window.ns, "queued": False, "thread": NONE}
@@ -95,12 +110,12 @@ def idle_gaps(window: Window) -> pd.DataFrame:
     # Once the next work is queued, nothing that the host does holds it up.
     before_launch = pd.DataFrame({"start": starts, "end": ends - queued})
     causes = _causes(ends - starts, queued, _host_activity(window, before_launch, threads))
-    # Work that was already queued belongs to the phase that launched it.
-    moment = np.where(launched <= starts, launched - 1, (starts + ends) // 2)
-    return gaps.assign(
+    gaps = gaps.assign(
         ns=ends - starts,
         queued=launched <= starts,
         thread=threads,
         cause=pd.Categorical.from_codes(causes, pd.Index(CAUSES)),
-        phase=phase_of(window.trace.ranges, threads, moment),
     )
+    # Work that was already queued belongs to the phase that launched it.
+    moment = np.where(gaps.queued, launched - 1, _moments(window, gaps))
+    return gaps.assign(phase=phase_of(window.trace.ranges, threads, moment))

@@ -46,9 +46,14 @@ class Cell:
         self.name: str = self.row["variant"]
         self.condition: str = self.row["condition"]
         self.is_baseline: bool = self.row["is_baseline"]
-        self.judged, self.timing, self.decision = (
+        self.judged, self.increment, self.timing, self.decision = (
             next(iter(self.rows(table)), {})
-            for table in (verdicts.VERDICTS, verdicts.TIMINGS, verdicts.DECISIONS)
+            for table in (
+                verdicts.VERDICTS,
+                verdicts.INCREMENTS,
+                verdicts.TIMINGS,
+                verdicts.DECISIONS,
+            )
         )
 
     def rows(self, table: Table) -> list[Row]:
@@ -105,6 +110,11 @@ class Cell:
     def baseline(self) -> "Cell | None":
         return self.study.baselines.get(self.place)
 
+    @property
+    def previous(self) -> "Cell | None":
+        rivals = self.study.places[self.place]
+        return next((cell for cell in rivals if cell.name == self.row["previous"]), None)
+
 
 class Study:
     """An experiment with its results."""
@@ -145,6 +155,10 @@ class Study:
     @property
     def timed(self) -> bool:
         return bool(self.rows[verdicts.TIMINGS])
+
+    @property
+    def cumulative(self) -> bool:
+        return bool(self.rows[verdicts.INCREMENTS])
 
     @property
     def on_gpu(self) -> bool:

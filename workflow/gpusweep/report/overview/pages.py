@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from gpusweep.analyse.decide.record import Record
 from gpusweep.analyse.stats.experiment import Row, grouped
-from gpusweep.report import decision
 from gpusweep.report.captures import fragment
 from gpusweep.report.overview import palette, reasons
 from gpusweep.report.overview.figures import profiled, speedups, times
@@ -40,6 +40,7 @@ class Overview:
     gallery: Gallery
     scale: str
     markdown: dict[str, Path]  # Each experiment's decision records.
+    decided: list[Record]
 
     def __post_init__(self) -> None:
         self.paged = self.studies[:MOST_PAGES]
@@ -49,7 +50,7 @@ class Overview:
         self.launches = traced_launches(self.tables)
         self.records = {
             (record.experiment, record.condition, record.variant, record.hardware): record
-            for record in decision.records(self.tables)
+            for record in self.decided
         }
 
     def _shared_out(self, most: int, in_all: int) -> dict[Study, list[Cell]]:
@@ -111,6 +112,7 @@ class Overview:
     def _experiment(self, study: Study) -> str:
         figures = {
             "speedups": speedups.speedups(study, self.scale),
+            "increments": speedups.increments(study, self.scale),
             "grid": speedups.heat_map(study),
             "effects": speedups.effects(study, self.scale),
             "scaling": times.scaling(study),

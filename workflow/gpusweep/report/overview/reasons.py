@@ -5,6 +5,7 @@ from typing import Any
 
 from gpusweep import units
 from gpusweep.analyse.stats.experiment import Row
+from gpusweep.analyse.timeline.evidence import READBACK_BYTES
 from gpusweep.report.overview.model import Cell
 from gpusweep.tables import explanation
 
@@ -38,6 +39,7 @@ def changed_facts(cell: Cell) -> Iterator[tuple[str, str, str]]:
     slow, fast = (before, after) if _gained(cell) else (after, before)
     # Halved, or a tenth more of the step overlapped: less is detail for the decision record.
     moved = [key for key in _COSTS if slow[key] and fast[key] is not None]
+    moved = [key for key in moved if key != "pageable_bytes" or slow[key] > READBACK_BYTES]
     moved = [key for key in moved if 2 * fast[key] <= slow[key]]
     for key in moved:
         if key != "launch_count" or "kernel_count" not in moved:
@@ -52,3 +54,16 @@ def largest_part(cell: Cell) -> Row | None:
     sign = {True: -1, False: 1, None: 0}[_gained(cell)]
     parts = [row for row in cell.rows(explanation.DIFF_PARTS) if sign * row["delta_ns"] > 0]
     return max(parts, key=lambda row: abs(row["delta_ns"]), default=None)
+
+
+def largest_kernel(cell: Cell, part: Row) -> Iterator[str]:
+    """The kernel, if there is one, that makes up most of a change in compute time."""
+    kernels = cell.rows(explanation.DIFF_KERNELS) if part["part"] == "compute" else []
+    if len(kernels) > 1 and (kernels[0]["b_ns"] - kernels[0]["a_ns"]) / part["delta_ns"] > 0.5:
+        yield kernels[0]["name"]
+
+
+def causes(cell: Cell) -> list[str]:
+    """The codes of its findings, in their order and without symptoms."""
+    rows = cell.rows(explanation.FINDINGS)
+    return list({row["code"]: None for row in rows if not row["caused_by"]})

@@ -59,19 +59,41 @@ def speedups(study: Study, scale: str) -> Iterator[Figure]:
         rows += _heading(place) + own if own else []
     if not any(cell.speedup for cell in shown):
         return
-    criteria = study.criteria
-    data: Row = {"rows": rows, "scale": scale, "axis": f"Speedup over {study.row['baseline']}"}
-    data |= {"width": 480, "margin": criteria.margin, "required": criteria.accept.min_speedup}
+    # What is required of a stage is a gain over the stage before it.
+    required = None if study.cumulative else study.criteria.accept.min_speedup
+    title = "Cumulative speedup" if study.cumulative else "Speedup"
+    yield _forest(study, "speedups", title, study.row["baseline"], rows, scale, required)
+
+
+def increments(study: Study, scale: str) -> Iterator[Figure]:
+    rows = []
+    for place, cells in by_place([c for c in study.top(MOST_ROWS) if c.increment]).items():
+        rows += _heading(place) + [_comparison(cell.label, cell.increment) for cell in cells]
+    if any("x" in row for row in rows):
+        title, required = "Each change by itself", study.criteria.accept.min_speedup
+        yield _forest(study, "increments", title, "the previous stage", rows, scale, required)
+
+
+def _forest(
+    study: Study,
+    name: str,
+    title: str,
+    over: str,
+    rows: list[Row],
+    scale: str,
+    required: float | None,
+) -> Figure:
+    criteria, total = study.criteria, len(study.cells)
+    data: Row = {"rows": rows, "scale": scale, "axis": f"Speedup over {over}"}
+    data |= {"width": 480, "margin": criteria.margin, "required": required}
     level = f"{criteria.confidence * 100:g}% intervals"
     caption = (
         f"Solid lines are {level}, corrected for the number of variants; a narrow one hides behind "
-        f"its point. The grey band is within {criteria.margin * 100:g}% of the baseline."
-        + (" The dashed line is the speedup required." if data["required"] else "")
-        + left_out(
-            len(shown), len(study.cells), "variants: winners, problems and the worst losses first"
-        )
+        f"its point. The grey band is within {criteria.margin * 100:g}% of no change."
+        + (" The dashed line is the speedup required." if required else "")
+        + left_out(MOST_ROWS, total, "variants: winners, problems and the worst losses first")
     )
-    yield Figure(f"{study.id}-speedups", "forest", "Speedup", origin([study], level), data, caption)
+    return Figure(f"{study.id}-{name}", "forest", title, origin([study], level), data, caption)
 
 
 def leaders(studies: list[Study], scale: str) -> Iterator[Figure]:
