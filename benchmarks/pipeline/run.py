@@ -39,18 +39,22 @@ def usual(scratch: Path) -> dict[str, float]:
     return seconds
 
 
-def ours(scratch: Path) -> float:
-    config = ["--configfile", HERE / "config.yaml", "--config", f"results={scratch / 'results'}"]
+def ours(results: Path) -> float:
+    config = ["--configfile", HERE / "config.yaml", "--config", f"results={results}"]
     return timed(sys.executable, "-m", "snakemake", "--cores", "all", *config)
 
 
 def main() -> None:
-    timed(*PROGRAM, 256, 1, 1)  # Neither side pays for compiling the kernel.
-    with tempfile.TemporaryDirectory() as scratch:
-        own, theirs = ours(Path(scratch)), usual(Path(scratch))
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        # Whoever goes first also compiles the kernel, and reads Python and Nsight from the disk.
+        first = ours(scratch / "first")
+        theirs, own = usual(scratch), ours(scratch / "second")
+    total = sum(theirs.values())
     parts = ", ".join(f"{tool} {seconds:.1f} s" for tool, seconds in theirs.items())
-    print(f"The usual script: {sum(theirs.values()):.1f} s ({parts})")
-    print(f"gpusweep: {own:.1f} s, or {own / sum(theirs.values()):.1%} of that (target: a third)")
+    print(f"The usual script: {total:.1f} s ({parts})")
+    print(f"gpusweep: {own:.1f} s, or {own / total:.1%} of that (target: a third)")
+    print(f"gpusweep, run before either to warm the machine: {first:.1f} s")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 
 rule tables:
-    """Read raw results into Parquet tables and provenance records."""
+    """Read raw results into Parquet tables and provenance records, and stop there."""
     input:
         sweep.receipts,
     output:
@@ -13,9 +13,9 @@ rule tables:
 
 
 rule report:
-    """Explain the captures, judge the timings, and build the page, charts and decision records."""
+    """Make the tables, explain and judge them, and build the page, charts and decision records."""
     input:
-        rules.tables.output,
+        sweep.receipts,
     output:
         touch(sweep.done("report")),
     threads: sweep.analysis_threads

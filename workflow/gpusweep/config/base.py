@@ -11,6 +11,7 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
+        defer_build=True,  # Else each section is compiled alone, and again inside its parent.
         use_attribute_docstrings=True,
         allow_inf_nan=False,
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from gpusweep import parallel
 from gpusweep.analyse.stats import wording
 from gpusweep.analyse.stats.experiment import Row, grouped
 from gpusweep.cache import Cache
@@ -15,7 +16,7 @@ from gpusweep.report.overview import model
 from gpusweep.report.overview.gallery import Gallery
 from gpusweep.report.overview.pages import Overview
 from gpusweep.report.overview.views import capture_part
-from gpusweep.report.page import Banner, render
+from gpusweep.report.page import Banner, Part, render
 from gpusweep.tables import sweep
 from gpusweep.tables.store import Tables
 from gpusweep.units import counted
@@ -28,24 +29,29 @@ def build(results_dir: Path, settings: Report) -> Path:
     if not studies:
         raise UserError(f"{tables.folder} holds no experiment. Run the sweep first.")
     title = studies[0].row["title"] or "Results"
-    records = decision.records(tables)
-    written = decision.write(tables.folder, folder / "decisions", records)
-    markdown = dict(zip((study.name for study in studies), written, strict=True))
-    cache = Cache(results_dir / "cache" / "report")
-    with closing(Gallery(folder / "charts", cache, settings)) as gallery:
-        parts = [
-            Overview(tables, studies, gallery, settings.speedup_scale, markdown, records).part(
-                title
-            ),
-            capture_part(tables, studies, cache),
-        ]
-        failures = gallery.finish()
+
+    def overview() -> tuple[Part, list[str]]:
+        cache = Cache(results_dir / "cache" / "report")
+        with closing(Gallery(folder / "charts", cache, settings)) as gallery:
+            records = decision.records(tables)
+            written = decision.write(tables.folder, folder / "decisions", records)
+            markdown = dict(zip((study.name for study in studies), written, strict=True))
+            made = Overview(tables, studies, gallery, settings.speedup_scale, markdown, records)
+            part, failures = made.part(title), gallery.finish()
+        keep_only(folder / "decisions", written, (".md",))
+        cache.forget_unused()
+        return part, failures
+
+    def captures() -> tuple[Part, list[str]]:
+        return capture_part(tables, studies), []
+
+    parts, (failures, _) = zip(
+        *parallel.each(lambda make: make(), [overview, captures]), strict=True
+    )
     measured = _latest_measurements(tables, studies)
     banners = [*_recorded(studies, measured), *_unsaved(failures)]
     html = render(title, parts, subtitle=_where_and_when(measured), banners=banners)
     write_text(folder / "index.html", html)
-    keep_only(folder / "decisions", written, (".md",))
-    cache.forget_unused()
     return folder / "index.html"
 
 

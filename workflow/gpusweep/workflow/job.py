@@ -45,10 +45,17 @@ def _analyse(plan: Plan) -> None:
 
 
 def _report(plan: Plan) -> None:
+    """One process for all of it: imports are half of the time of a small sweep's analysis."""
+    from gpusweep import parallel
     from gpusweep.collect import stored
+
+    later = ("gpusweep.analyse.explain", "scipy.special", "gpusweep.report.sweep")
+    with parallel.importing_meanwhile(*later, "gpusweep.report.overview.charts"):
+        _tables(plan)
+        _analyse(plan)
+
     from gpusweep.report import sweep, terminal
 
-    _analyse(plan)
     sweep.build(plan.results, plan.report)
     own = (found for found in stored.read(plan, plan.hashes()) if not found.planned.bundled)
     failed = sum(len(found.failures(found.current)) for found in own)

@@ -35,6 +35,7 @@ def scrub(sqlite_in: Path, sqlite_out: Path) -> None:
         closing(sqlite3.connect(f"file:{quote(os.fsencode(partial))}", uri=True)) as copy,
     ):
         copy.execute("PRAGMA journal_mode = OFF")
+        copy.execute("PRAGMA page_size = 1024")  # Most tables are tiny, and each takes a page.
         copy.execute("ATTACH ? AS source", [source.uri])
         text = Text(source)
         threads = traced_threads(source, [RUNTIME, *OTHER_APIS])

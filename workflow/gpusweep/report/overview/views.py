@@ -18,7 +18,7 @@ from gpusweep.tables.store import Tables
 MOST_EVENTS = 700_000
 
 
-def capture_part(tables: Tables, studies: list[Study], cache: Cache) -> Part:
+def capture_part(tables: Tables, studies: list[Study]) -> Part:
     """Cached by the traces and counters, so that a new title or threshold does not redo it."""
     cells = [cell for study in studies for cell in study.cells if cell.has_capture]
     if len(cells) > MAX_VIEWS:
@@ -34,7 +34,10 @@ def capture_part(tables: Tables, studies: list[Study], cache: Cache) -> Part:
     def make() -> bytes:
         return capture_pages(views, max_events=MOST_EVENTS, each=cached).to_json().encode()
 
-    return Part.from_json(cache.get([code_version(), repr(views), content], make).decode())
+    cache = Cache(tables.folder.parent / "cache" / "capture-pages")
+    found = cache.get([code_version(), repr(views), content], make)
+    cache.forget_unused()
+    return Part.from_json(found.decode())
 
 
 def traced_launches(tables: Tables) -> dict[tuple[str, int], int]:
