@@ -87,7 +87,7 @@ if timing and blocks in (2, 5) and not os.path.exists(f"stalled-{blocks}"):
     jobs = {job["JobId"]: job for job in slurm.jobs(project)}
     assert jobs[cancelled]["JobState"] == "CANCELLED"
     assert (jobs[preempted]["JobState"], jobs[preempted]["Restarts"]) == ("COMPLETED", "1")
-    once = dict.fromkeys(["outputs", "trace", "tables", "report"], 1)
+    once = dict.fromkeys(["outputs", "trace", "report"], 1)
     assert Counter(job["rule"] for job in jobs.values()) == once | {"time": 2}
 
     assert before.items() <= project.records().items()
@@ -98,8 +98,7 @@ if timing and blocks in (2, 5) and not os.path.exists(f"stalled-{blocks}"):
     assert list(samples.groupby(["condition", "variant"]).block.nunique()) == [2] * 200
     assert len(project.table("nvtx_ranges").groupby(["condition", "variant"])) == 200
     assert "To measure" not in project.run(*PROFILE, "--dry-run")
-    for rule in ("tables", "report"):
-        assert all("gres" not in str(job) for job in jobs.values() if job["rule"] == rule)
+    assert all("gres" not in str(job) for job in jobs.values() if job["rule"] == "report")
 
 
 def test_measuring_asks_for_gpus_and_nothing_else_does(slurm, tmp_path):
@@ -144,7 +143,7 @@ def test_measuring_asks_for_gpus_and_nothing_else_does(slurm, tmp_path):
     # The analysis of a GPU experiment is never reached here, so only its plan can be seen.
     planned = project.run(*PROFILE, "--dry-run", "--printshellcmds")
     resources = dict(re.findall(r"(?s)rule (\w+):.*?resources: ([^\n]*)", planned))
-    assert "gpu" not in resources["tables"] + resources["report"]
+    assert "gpu" not in resources["report"]
 
 
 def test_a_job_that_finds_no_gpu_fails_and_says_so(slurm, tmp_path):

@@ -1,5 +1,7 @@
 """What the user asked of Snakemake, which a Snakefile is not told while it is being read."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ _LOOKING = (
     *("list_untracked", "delete_all_output", "delete_temp_output", "cleanup_metadata"),
 )
 _TALKATIVE = ("verbose", "printshellcmds", "debug_dag")
+_JOBS_PER_S = 100  # Snakemake's default limit, which local jobs never reach.
 
 
 @dataclass(frozen=True)
@@ -55,3 +58,11 @@ def read(workflow: Any, config: Mapping[str, Any]) -> Invocation:
         dry_run=not given.isdisjoint(_LOOKING),
         calm=main and given <= {"dryrun"},
     )
+
+
+def end_promptly() -> None:
+    """Snakemake waits a second for its rate limiter's timers, and another to collect garbage."""
+    limit = getattr(arguments := _arguments(), "max_jobs_per_timespan", None)
+    if limit and limit.max_jobs >= _JOBS_PER_S * limit.timespan:  # A user's lower limit stays.
+        arguments.max_jobs_per_timespan = None
+    atexit.register(gc.freeze)

@@ -49,6 +49,8 @@ class Sweep:
         if asked.calm:
             submits = workflow.is_main_process and asked.cluster and not asked.dry_run
             console.Calm(self.plan, _PROGRAMS, asked.dry_run, submits).install()
+            if not asked.cluster:
+                invocation.end_promptly()
 
     def _start(self, asked: invocation.Invocation) -> Plan:
         loaded = load(asked.files, asked.overrides)
@@ -143,15 +145,13 @@ class Sweep:
 
     def threads(self, rule: str) -> Callable[[Any], int]:
         """Locally, a job that needs the host to itself takes every core."""
-        local = not self.plan.cluster
-        return self._of_job(
-            rule, lambda job: self._workflow.cores if local and job.exclusive else 1
-        )
+        return self._of_job(rule, lambda job: self.analysis_threads if job.exclusive else 1)
 
     @property
     def analysis_threads(self) -> int:
         """Locally nothing else is left to run. On a cluster, one core waits least in the queue."""
-        return 1 if self.plan.cluster else self._workflow.cores
+        # `--dag` and `--summary` need no `--cores`.
+        return 1 if self.plan.cluster else self._workflow.resource_settings.cores or 1
 
     def resources(self, rule: str) -> dict[str, Callable[[Any], Any]]:
         wanted: dict[str, Callable[[Job], Any]] = {"gpu": lambda job: job.gpus or None}
