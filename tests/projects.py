@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ import pytest
 
 from gpusweep.share.project import create
 
+ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 WORKLOAD = """
 def setup(way, size=1):
@@ -49,8 +51,38 @@ def until(condition, seconds=180):
 
 
 @dataclass
-class Project:
+class Folder:
+    """A project's files and results."""
+
     folder: Path
+
+    @property
+    def results(self):
+        return self.folder / "results"
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(textwrap.dedent(text))
+        return self.folder / name
+
+    def table(self, name):
+        return pd.read_parquet(self.results / "tables" / f"{name}.parquet")
+
+    def by_variant(self, name, column):
+        return self.table(name).set_index("variant")[column].to_dict()
+
+    def records(self):
+        return records(self.results)
+
+    def git(self, *args):
+        need("git")
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, *args]
+        return subprocess.check_output(command, cwd=self.folder, text=True).strip()
+
+
+@dataclass
+class Project(Folder):
     env: dict = field(default_factory=dict)
     bin: Path = BIN
 
@@ -62,9 +94,16 @@ class Project:
         project.configure(experiments, **config)
         return project
 
-    def write(self, name, text):
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(text)
+    @classmethod
+    def recorded(cls, folder, config="config"):
+        """One of the configs that ship, built from its recording."""
+        for name in ("config", "workloads", "results/recorded"):
+            shutil.copytree(ROOT / name, folder / name)
+        project = cls(folder, {"CUDA_VISIBLE_DEVICES": ""})
+        chosen = ("--configfile", f"config/{config}.yaml", "--config", "results=results")
+        said = project.sweep("-s", ROOT / "Snakefile", *(chosen if config != "config" else ()))
+        assert "No GPU here: using recorded results" in said
+        return project
 
     def configure(self, experiments, **config):
         self.write("config/config.yaml", json.dumps({"experiments": experiments, **config}))
@@ -87,12 +126,6 @@ class Project:
 
     def sweep(self, *args, status=0):
         return self.run(*args, "--cores", "all", status=status)
-
-    def table(self, name):
-        return pd.read_parquet(self.folder / "results" / "tables" / f"{name}.parquet")
-
-    def records(self):
-        return records(self.folder / "results")
 
 
 def records(results):

@@ -70,11 +70,6 @@ def mirrored(project, folder):
     return folder / project.folder.relative_to("/")
 
 
-def git(project, *args):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    return subprocess.check_output(["git", *identity, *args], cwd=project.folder, text=True).strip()
-
-
 def test_measures_there_and_reports_here(sshd, tmp_path, nsys):
     far = tmp_path / "far 'away' $HOME"
     experiment = QUICK | {"inputs": ["data", "../shared.txt"], "passes": ["time", "trace"]}
@@ -83,9 +78,9 @@ def test_measures_there_and_reports_here(sshd, tmp_path, nsys):
     project.write("helper.py", "open('data/a b.txt').read(), open('../shared.txt').read()")
     for name in ("data/a b.txt", "data/old.txt", "../shared.txt", "unrelated.txt"):
         project.write(name, "1")
-    git(project, "init", "-q")
-    git(project, "add", ".")
-    git(project, "commit", "-qm", "Start")
+    project.git("init", "-q")
+    project.git("add", ".")
+    project.git("commit", "-qm", "Start")
     project.write("data/old.txt", "uncommitted")
 
     assert "e: time, 3 jobs" in project.sweep("--dry-run")
@@ -95,7 +90,7 @@ def test_measures_there_and_reports_here(sshd, tmp_path, nsys):
     assert first == records(mirrored(project, far) / "results")
     for name, record in first.items():
         assert record["packages"]["only_there"] == "7.1"
-        assert record["git"]["commit"] == git(project, "rev-parse", "HEAD")
+        assert record["git"]["commit"] == project.git("rev-parse", "HEAD")
         assert (
             "+uncommitted" in (project.folder / "results" / name / "uncommitted.patch").read_text()
         )
@@ -152,9 +147,9 @@ def test_git_revisions_and_builds_travel(sshd, tmp_path):
     }
     project = Project.new(tmp_path / "p", {"e": experiment}, remote=sshd.remote(tmp_path / "far"))
     project.write("run.sh", "echo took 8")
-    git(project, "init", "-q")
-    git(project, "add", ".")
-    git(project, "commit", "-qm", "Start")
+    project.git("init", "-q")
+    project.git("add", ".")
+    project.git("commit", "-qm", "Start")
     project.write("run.sh", "echo took 2")
     project.sweep()
     assert project.table("verdicts").speedup.max() == pytest.approx(4)

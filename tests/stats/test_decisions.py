@@ -192,3 +192,18 @@ def test_users_text_stays_text_in_markdown(made, tmp_path):
     assert f"Keep: v={text}" in rendered and f"{text} # k" in rendered
     assert "@j" not in markdown and "#1" not in markdown
     assert "Recorded results" in markdown
+
+
+@pytest.mark.parametrize(
+    ("capture", "why"),
+    [("c", "The change brought register_spills in k. It spills."), (None, None)],
+)
+def test_a_loss_is_blamed_on_a_finding_only_if_the_baseline_was_profiled_too(made, capture, why):
+    made.add("base", 1e6, counters_capture=capture)
+    new = made.add("new", 2e6, counters_capture="c")
+    made.rows[explanation.FINDINGS] += [
+        new | {"code": code, "kernel": "k", "evidence": "It spills."}
+        for code in ("register_spills", "latency_bound")
+    ]
+    (record,) = decision.records(made.analyse())
+    assert dict(record.summary).get("Why") == why

@@ -1,10 +1,7 @@
 import os
 import subprocess
 import sys
-import textwrap
-from pathlib import Path
 
-import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
@@ -15,9 +12,8 @@ from gpusweep.config.load import load
 from gpusweep.measure import settle, task
 from gpusweep.plan import make
 from gpusweep.workflow import state
-from projects import need
+from projects import ROOT, Folder
 
-ROOT = Path(__file__).parents[2]
 SLEEPER = """
 import time
 
@@ -35,17 +31,15 @@ QUICK = {
 }
 
 
-class Project:
-    """A user's project with one workload, `work.py`, that sleeps for `ms`."""
+class Sleeper(Folder):
+    """A user's project with one workload, `work.py`, that sleeps for `ms`.
+
+    It can be planned and run inside the test's process.
+    """
 
     def __init__(self, folder):
-        self.folder, self.results = folder, folder / "results"
+        super().__init__(folder)
         self.write("work.py", SLEEPER)
-
-    def write(self, name, text):
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(textwrap.dedent(text))
-        return self.folder / name
 
     def configure(self, top=None, **experiments):
         default = {"workload": "work.py", "factors": {"ms": [4, 1]}}
@@ -85,20 +79,8 @@ class Project:
         assert "Traceback" not in output or status == 1, output
         return output
 
-    def table(self, name):
-        return pd.read_parquet(self.results / "tables" / f"{name}.parquet")
-
-    def by_variant(self, name, column):
-        return self.table(name).set_index("variant")[column].to_dict()
-
     def measurements(self, pass_name="[a-z]*"):
         return sorted(self.results.glob(f"raw/*/run-*/{pass_name}-*"))
-
-    def git(self, *args):
-        need("git")
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        command = ["git", *identity, *args]
-        return subprocess.check_output(command, cwd=self.folder, text=True).strip()
 
     @property
     def page(self):
@@ -110,10 +92,10 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUSWEEP_LOCKS", os.fspath(tmp_path / "locks"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     (tmp_path / "my project").mkdir()
-    return Project(tmp_path / "my project")
+    return Sleeper(tmp_path / "my project")
 
 
 @pytest.fixture
 def other_project(project, tmp_path):
     (tmp_path / "other").mkdir()
-    return Project(tmp_path / "other")
+    return Sleeper(tmp_path / "other")

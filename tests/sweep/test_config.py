@@ -138,6 +138,17 @@ def test_grids_exclusions_and_one_at_a_time(project):
     assert [c.condition for c in steps.cells] == ["n=5"] * 4 + ["n=6"] * 4
 
 
+def test_a_cumulative_design_keeps_each_change_and_steps_over_an_excluded_stage(project):
+    project.write("work.py", "def setup(**factors): ...")
+    shared = {"factors": {"a": [1, 2, 3], "b": [0, True]}, "design": "cumulative"}
+    project.configure(all=shared, some=shared | {"exclude": [{"a": 2}], "sizes": {"n": [5, 6]}})
+    every, some = (planned.cells for planned in project.plan().experiments.values())
+    assert [c.variant for c in every] == ["a=1,b=0", "a=2,b=0", "a=3,b=0", "a=3,b=true"]
+    assert [c.previous for c in every] == [None, *(c.id for c in every[:-1])]
+    assert [c.variant for c in some] == ["a=1,b=0", "a=3,b=0", "a=3,b=true"] * 2
+    assert [c.previous for c in some[3:]] == [None, some[3].id, some[4].id]
+
+
 def test_a_value_never_becomes_syntax():
     values = {"v": "a b; $(rm x) '{w}'", "flags": "-O3 -g", "none": ""}
     filled = command.arguments("run --v={v} {*flags} {*none} '{{v}}'", values)

@@ -2,29 +2,19 @@
 
 import shutil
 import zipfile
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from gpusweep.analyse import explain
-from projects import Project
+from projects import ROOT, Project
 
-ROOT = Path(__file__).parents[2]
 CELL = ["experiment", "condition", "variant"]
-
-
-def built(folder, *args):
-    for name in ("config", "workloads", "results/recorded"):
-        shutil.copytree(ROOT / name, folder / name)
-    project = Project(folder, {"CUDA_VISIBLE_DEVICES": ""})
-    assert "No GPU here: using recorded results" in project.sweep("-s", ROOT / "Snakefile", *args)
-    return project
 
 
 @pytest.fixture(scope="module")
 def default(tmp_path_factory):
-    return built(tmp_path_factory.mktemp("default") / "project")
+    return Project.recorded(tmp_path_factory.mktemp("default") / "project")
 
 
 def test_the_recordings_are_small_and_name_no_machine():
@@ -112,8 +102,7 @@ def test_a_bundle_of_recorded_results_stays_recorded(default, tmp_path):
 
 
 def test_no_change_a_wrong_output_and_a_false_pinning_are_caught(tmp_path):
-    config = ("--configfile", "config/examples/mistakes.yaml", "--config", "results=results")
-    project = built(tmp_path / "project", *config)
+    project = Project.recorded(tmp_path / "project", "examples/mistakes")
     verdicts = project.table("verdicts").set_index("variant")
     assert verdicts.verdict.to_dict() == {
         "way=again": "inconclusive",
@@ -123,11 +112,3 @@ def test_no_change_a_wrong_output_and_a_false_pinning_are_caught(tmp_path):
     }
     assert list(verdicts.failed_expectations.dropna().index) == ["way=copied"]
     assert "way=half" in project.run("check", program="gpusweep", status=1)
-
-
-def test_the_clinics_faults_are_found_at_their_lines(tmp_path):
-    config = ("--configfile", "config/studies/clinic.yaml", "--config", "results=results")
-    findings = built(tmp_path / "project", *config).table("findings")
-    first = findings.query("variant == 'kernel=before' and rank == 1")
-    assert list(first.code) == ["uncoalesced", "bank_conflicts", "divergence", "occupancy_shared"]
-    assert first.location.str.startswith("clinic.cu:").all()

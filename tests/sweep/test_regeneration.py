@@ -117,6 +117,23 @@ def test_an_added_variant_runs_in_new_blocks_beside_its_baseline(project):
     assert project.by_variant("verdicts", "blocks") == {"ms=1": 2, "ms=2": 2}
 
 
+def test_a_stage_put_between_two_runs_in_new_blocks_beside_both(project):
+    project.configure(nap={"factors": {"ms": [8, 4, 1]}})
+    project.run()
+    project.configure(nap={"factors": {"ms": [8, 4, 1]}, "design": "cumulative"})
+    assert not project.run().jobs
+    assert not project.table("experiments").confirmatory.any()
+    project.configure(nap={"factors": {"ms": [8, 4, 2, 1]}, "design": "cumulative"})
+    project.run()
+    assert project.by_variant("increments", "baseline") == {
+        "ms=4": "ms=8",
+        "ms=2": "ms=4",
+        "ms=1": "ms=2",
+    }
+    assert project.by_variant("increments", "blocks") == {"ms=4": 4, "ms=2": 2, "ms=1": 2}
+    assert planned(project) == []
+
+
 def test_remeasuring_keeps_the_old_run_and_history_spans_edits(project):
     project.configure(nap={})
     project.run()
