@@ -13,7 +13,7 @@ from projects import BIN, QUICK, Project, need
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These need a GPU or the network, or run elsewhere: in .ci/run, tests/cluster or test_default.py.
+# These need a GPU or the network, or run elsewhere: in .ci/run, tests/cluster or tests/sweep.
 NOT_HERE = re.compile(r"^(make|npx|pytest|pip|nvcc|ncu|nsys) |^make$|slurm|gpu\.yaml|/studies/")
 # Real captures under the names that the docs use. A file is recognised by its content.
 FILES = {

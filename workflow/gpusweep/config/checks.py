@@ -19,6 +19,9 @@ class Mistake(Exception):
         super().__init__(message)
         self.key = key
 
+    def in_experiment(self, name: str) -> "Mistake":
+        return Mistake(("experiments", name, *self.key), str(self))
+
 
 def _one_of(key: Key, typed: Any, known: Sequence[Any], what: str) -> None:
     names = [command.text_of(value) for value in known]
@@ -168,7 +171,7 @@ def check(config: Config) -> None:
             _templates(experiment)
             _settings(experiment)
         except Mistake as mistake:
-            raise Mistake(("experiments", name, *mistake.key), str(mistake)) from None
+            raise mistake.in_experiment(name) from None
     for key in ("only", "remeasure"):
         for name in named(config, key):
             _one_of((key,), name, list(config.experiments), "an experiment")

@@ -216,7 +216,7 @@ def make(loaded: Loaded, host: Host, given: Mapping[str, Planned] | None = None)
             else:
                 _add(plan, name, loaded, host, hashes)
         except Mistake as mistake:
-            raise loaded.error(Mistake(("experiments", name, *mistake.key), str(mistake))) from None
+            raise loaded.error(mistake.in_experiment(name)) from None
     if not host.dry_run:
         hashes.save()
     return plan

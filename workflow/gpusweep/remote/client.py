@@ -29,7 +29,7 @@ def _needs(loaded: Loaded, host: make.Host, results: Path) -> dict[str, project.
             if not experiment.captures:
                 found[name] = project.needed(experiment, host.roots, results, hashes)
         except Mistake as mistake:
-            raise loaded.error(Mistake(("experiments", name, *mistake.key), str(mistake))) from None
+            raise loaded.error(mistake.in_experiment(name)) from None
     if not host.dry_run:
         hashes.save()
     return found

@@ -135,8 +135,7 @@ def _rebuild(plan: Plan, layouts: Mapping[str, layout.Layout], folder: Path) -> 
     assert all(copy.experiments[name].bundled for name in entries)
     state.identify(copy)
     state.begin(copy)
-    for stage in job.STAGES:
-        job.run(copy.work / f"{stage}.done")
+    job.run(copy.work / "report.done")
     for scratch in ("work", "cache"):
         shutil.rmtree(results / scratch, ignore_errors=True)
 

@@ -34,7 +34,7 @@ FIXES = {
     "two_modes": "The median shows one mode only: read p95 too, and look for work that happens "
     "on some steps or in some processes only.",
     "outlier": "If the machine was quiet, the workload itself is sometimes slow: read p99.",
-    "throttled": "Let the GPU cool, or ask for locked clocks in the config.",
+    "throttled": "Let the GPU cool, take fewer samples in a block, or check its power limit.",
     "foreign_process": "Measure again on a GPU that nothing else uses.",
     "control": "Distrust changes of this size. Try `isolate: true`, or a wider `margin`.",
 }
