@@ -117,6 +117,40 @@ def test_each_gap_gets_its_cause_and_phase(sketch):
     assert [gap["phase"] for gap in gaps if gap["phase"]] == ["think"]
 
 
+def longest_gap(sketch):
+    gap = diagnose_trace(sketch.tables()).gaps[0]
+    return gap["cause"], gap["phase"]
+
+
+def test_the_gap_after_a_read_back_is_in_the_phase_that_read(sketch):
+    sketch.kernel("k", 0, 5, 100)
+    sketch.range("check", 8, 110)
+    sketch.copy("d2h", 4, (10, 108), 102, 104, pageable=True)
+    sketch.range("loss", 110, 170)
+    sketch.kernel("k", 160, 165, 200)
+    assert longest_gap(sketch) == ("blocking_copy", "check")
+
+
+def test_of_several_calls_the_longest_in_the_gap_gives_its_phase(sketch):
+    sketch.kernel("k", 0, 5, 1000)
+    sketch.range("release", 8, 1010)
+    sketch.call("cudaFree", 10, 1005)
+    sketch.range("reserve", 1010, 1400)
+    sketch.call("cudaMalloc", 1012, 1390)
+    sketch.kernel("k", 1402, 1407, 1500)
+    assert longest_gap(sketch) == ("allocation", "reserve")
+
+
+def test_a_wait_that_follows_the_next_launch_does_not_give_the_gap_its_phase(sketch):
+    sketch.kernel("k", 0, 5, 100)
+    sketch.range("check", 8, 105)
+    sketch.sync(10, 102)
+    sketch.range("loss", 105, 210)
+    sketch.kernel("k", 110, 130, 200)
+    sketch.sync(114, 202)
+    assert longest_gap(sketch) == ("sync", "check")
+
+
 def test_the_split_tells_overlap_from_either_alone(sketch):
     sketch.kernel("k", 0, 10, 110)
     sketch.copy("h2d", 2**20, (4, 8), 60, 140, stream=2)

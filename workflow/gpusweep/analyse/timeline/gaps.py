@@ -73,18 +73,26 @@ def _causes(length: Ints, queued: Ints, spent: dict[str, Ints]) -> Ints:
     return np.select([holds for _, holds in rules], causes, CAUSES.index("launch"))
 
 
-def _moments(window: Window, gaps: pd.DataFrame) -> Ints:
-    """When to look up each gap's phase: within the call that caused it, or else at its middle."""
+def _moments(window: Window, gaps: pd.DataFrame, until: Ints) -> Ints:
+    """When to look up each gap's phase: within the call that caused it, or else at its middle.
+
+    Of several such calls, the one that fills most of the gap before `until` counts.
+    """
     calls, (starts, ends) = window.calls, spans(gaps)
-    moments = (starts + ends) // 2
+    moments, longest = (starts + ends) // 2, np.zeros(len(gaps), np.int64)
     for cause in ("sync", "allocation", "blocking_copy"):
-        caused = np.flatnonzero(gaps.cause == cause)
+        caused, causing = np.flatnonzero(gaps.cause == cause), among(calls.role, _ACTIVITIES[cause])
         for thread, own in groups(gaps.thread.to_numpy()[caused]):
-            chosen = among(calls.role, _ACTIVITIES[cause]) & (calls.thread.to_numpy() == thread)
-            (began, ended), rows = spans(calls, chosen), caused[own]
+            began, ended = spans(calls, causing & (calls.thread.to_numpy() == thread))
+            rows = caused[own]
             first = np.searchsorted(np.maximum.accumulate(ended), starts[rows], "right")
-            inside = np.maximum(np.append(began, window.end)[first], starts[rows])
-            moments[rows] = np.where(inside < ends[rows], inside, moments[rows])
+            gap, call = intervals.expand(first, np.searchsorted(began, until[rows]))
+            rows = rows[gap]
+            inside = np.maximum(began[call], starts[rows])
+            ns = np.minimum(ended[call], until[rows]) - inside
+            np.maximum.at(longest, rows, ns)
+            best = ns == longest[rows]
+            moments[rows[best]] = inside[best]
     return moments
 
 
@@ -117,5 +125,5 @@ def idle_gaps(window: Window) -> pd.DataFrame:
         cause=pd.Categorical.from_codes(causes, pd.Index(CAUSES)),
     )
     # Work that was already queued belongs to the phase that launched it.
-    moment = np.where(gaps.queued, launched - 1, _moments(window, gaps))
+    moment = np.where(gaps.queued, launched - 1, _moments(window, gaps, ends - queued))
     return gaps.assign(phase=phase_of(window.trace.ranges, threads, moment))
