@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gpusweep.analyse.timeline import events
+from gpusweep.analyse.timeline import build, events
 from gpusweep.analyse.whatif.predict import Predictor
 from gpusweep.analyse.whatif.request import Overrides, parse
 from gpusweep.errors import UserError
@@ -70,6 +70,17 @@ def test_a_faster_kernel_exposes_the_next_longest_path(sketch):
     sketch.sync(10, 10_003)
     made = predict(sketch.tables(), "kernel:long=10", range_name=None)
     assert made.speedup == pytest.approx(1.25, rel=0.01)
+
+
+def test_a_stretch_of_a_long_step_is_still_one_step_of_many(sketch, monkeypatch):
+    for at in (0, 10_000, 20_000):
+        sketch.range("step", at, at + 2500)
+        for launch in (*range(at, at + 200, 10), *range(at + 2200, at + 2400, 10)):
+            sketch.kernel("k", launch, launch + 5, launch + 10)
+        sketch.call("cudaMalloc", at + 200, at + 1200)
+        sketch.call("cudaFree", at + 1200, at + 2200)
+    monkeypatch.setattr(build, "MAX_CALLS", 20)
+    assert predict(sketch.tables(), "pool").speedup > 5
 
 
 def test_dropping_a_wait_for_a_result_is_said(sketch):

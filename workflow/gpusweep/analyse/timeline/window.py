@@ -1,6 +1,6 @@
 """The stretch of a trace under analysis: one instance of an NVTX range, or the whole capture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,7 +56,7 @@ class Window:
         work = self.work[launched.between(start, end)]
         end = max([end, *(events.end.max() for events in (calls, work) if len(events))])
         steps = self.steps[self.steps.start.between(start, end)]
-        return Window(self.trace, start, int(end), work, calls, steps, self.range_name)
+        return replace(self, start=start, end=int(end), work=work, calls=calls, steps=steps)
 
 
 def _owner(steps: pd.DataFrame, events: pd.DataFrame, starts: Ints, ends: Ints) -> Ints:
