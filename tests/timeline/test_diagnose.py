@@ -290,6 +290,13 @@ def test_a_trace_without_calls_keeps_what_the_gpu_shows(capture, tmp_path, name,
     assert "no CUDA calls" in found.notes[0]
 
 
+def test_a_trace_without_calls_says_how_its_gaps_are_shown(capture, tmp_path):
+    found = diagnosed(capture, tmp_path, "sync_each", "DROP TABLE CUPTI_ACTIVITY_KIND_RUNTIME")
+    shown = {(gap["cause"], gap["end_ns"] - gap["start_ns"] > 100_000) for gap in found.gaps}
+    assert shown == {("host", True), ("launch", False)}
+    assert "host work" in found.notes[0] and "launch latency" in found.notes[0]
+
+
 @pytest.mark.parametrize(("period", "expected"), [(20, ["small_copies"]), (8, [])])
 def test_middling_copies_are_small_when_the_gpu_waits_for_each(sketch, period, expected):
     for at in range(0, 64 * period, period):

@@ -61,8 +61,8 @@ def notes(window: Window) -> list[str]:
         found.append(f"There is no GPU work in {inside}.")
     if len(window.trace.work) and window.trace.calls.empty:
         found.append(
-            "The trace has no CUDA calls, so what the host did while the GPU was idle is unknown, "
-            "and is shown as host work."
+            "The trace has no CUDA calls, so what the host did while the GPU was idle is unknown. "
+            "Long gaps are shown as host work, and short ones as launch latency."
         )
     if opaque := int((work.kind == Kind.GRAPH).sum()):
         found.append(
