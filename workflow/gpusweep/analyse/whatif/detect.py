@@ -3,11 +3,12 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from gpusweep.analyse.timeline.events import INLINE_BYTES, NONE, TRANSFERS, Kind, among
+from gpusweep.analyse.timeline.events import INLINE_BYTES, TRANSFERS, Kind, among
 from gpusweep.analyse.timeline.evidence import READBACK_BYTES
 from gpusweep.analyse.timeline.roles import SYNCS, Role
 from gpusweep.analyse.timeline.window import Window
 from gpusweep.analyse.whatif.request import CHANGES
+from gpusweep.analyse.whatif.transfers import PINNING_PAYS_ABOVE
 
 # Of the baseline's kernel time: a change to less than this stays inside a prediction's range.
 _NOTABLE = 0.2
@@ -35,8 +36,8 @@ def habits(window: Window) -> Habits:
     work, calls = window.work, window.calls
     large = work[among(work.kind, TRANSFERS) & (work.bytes > INLINE_BYTES)]
     data = work[among(work.kind, TRANSFERS) & (work.bytes > READBACK_BYTES)]
-    staged = data[(data.kind == Kind.D2H) | (data.bytes > INLINE_BYTES)]
-    kernels = work[(work.kind == Kind.KERNEL) & (work.row != NONE)]
+    staged = data[data.bytes > data.kind.map(PINNING_PAYS_ABOVE)]
+    kernels = work[work.kind == Kind.KERNEL]
     shapes, ns = window.trace.shapes_of(kernels), kernels.end - kernels.start
     cooperative = shapes.shared.to_numpy() > 0
     by_name = ns[cooperative].groupby(kernels.name[cooperative], observed=True)
@@ -49,7 +50,7 @@ def habits(window: Window) -> Habits:
         allocations=int((calls.role == Role.ALLOCATE).sum()),
         waits=int((waits & ~window.ends_step & (calls.start < last_launch)).sum()),
         graph_launches=int((calls.role == Role.GRAPH_LAUNCH).sum()),
-        kernels=int((work.kind == Kind.KERNEL).sum()),
+        kernels=len(kernels),
         threads=int(shapes.threads.sum()),
         opaque=bool((work.kind == Kind.GRAPH).any()),
         streams=work.stream.nunique() if len(large) else 0,

@@ -17,6 +17,9 @@ from gpusweep.analyse.whatif.edits import QUEUE_CALL_NS, Dispatch, reset_lags, s
 from gpusweep.analyse.whatif.scenario import Scenario
 from gpusweep.units import counted, rate, significant
 
+# In bytes. Unlike a small upload, a small download to pageable memory still holds the host. A
+# read-back of a few numbers is left out, as the host waits for that in any case.
+PINNING_PAYS_ABOVE = {Kind.H2D: INLINE_BYTES, Kind.D2H: READBACK_BYTES}
 # A pinned copy's time on the GPU beyond that of its bytes, and the host's to notice its end.
 _SET_UP_NS = 2_000
 _WAKE_NS = 5_000
@@ -69,11 +72,7 @@ def finish_ns(program: Program, scenario: Scenario) -> float:
 
 
 def _gains_from_pinning(op: Op) -> bool:
-    """Unlike a small upload, a small download to pageable memory still holds the host.
-
-    A read-back of a few numbers is left out, as the host waits for that in any case.
-    """
-    return op.pageable and (_is_large(op) or (op.kind == Kind.D2H and op.bytes > READBACK_BYTES))
+    return op.pageable and op.kind in TRANSFERS and op.bytes > PINNING_PAYS_ABOVE[op.kind]
 
 
 def pinned(program: Program, scenario: Scenario) -> list[str]:
