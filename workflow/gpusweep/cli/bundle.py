@@ -4,18 +4,11 @@ import argparse
 from pathlib import Path
 
 from gpusweep import units
-from gpusweep.cli import Result, warn
+from gpusweep.cli import Result, add_results_argument, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "results",
-        nargs="?",
-        type=Path,
-        default=Path("results"),
-        metavar="RESULTS",
-        help="a sweep's results folder (default: results)",
-    )
+    add_results_argument(parser)
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="ZIP", help="the file to write"
     )

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from gpusweep.cli import Result
+from gpusweep.cli import Result, add_results_argument
 from gpusweep.errors import UserError, did_you_mean
 from gpusweep.files import write_text
 
@@ -17,14 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "expectation, missed `accept` or is slower than its baseline. `gate: false` in an "
         "experiment allows the last two."
     )
-    parser.add_argument(
-        "results",
-        metavar="RESULTS",
-        nargs="?",
-        type=Path,
-        default=Path("results"),
-        help="a sweep's results folder (default: results)",
-    )
+    add_results_argument(parser)
     parser.add_argument("--junit", metavar="FILE", type=Path, help="also write JUnit XML")
     parser.add_argument(
         "--experiment", action="append", metavar="NAME", help="check only this one; may be repeated"

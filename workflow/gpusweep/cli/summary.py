@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gpusweep.cli import Result, warn
+from gpusweep.cli import Result, warn, whole_number
 from gpusweep.read.numbers import add_decimal_flag
 from gpusweep.report.plain import printable
 from gpusweep.units import counted, duration, percent, size
@@ -57,7 +57,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--range", metavar="NAME", help="only one instance of this NVTX range: the median one"
     )
     parser.add_argument(
-        "--top", type=_rows, metavar="N", help=f"rows in each list (default {_TOP}; all in JSON)"
+        "--top",
+        type=whole_number,
+        metavar="N",
+        help=f"rows in each list (default {_TOP}; all in JSON)",
     )
     add_decimal_flag(parser)
 
@@ -80,12 +83,6 @@ def run(args: argparse.Namespace) -> Result:
     for key, layout in _SECTIONS.items():
         lines += _table(found.get(key, []), layout)
     return Result(found, "\n".join(map(printable, lines)))
-
-
-def _rows(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
-    return int(text)
 
 
 def _totals(found: Row) -> Iterator[str]:

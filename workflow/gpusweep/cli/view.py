@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpusweep.cli import Result, warn
+from gpusweep.cli import Result, warn, whole_number
 from gpusweep.errors import UserError
 from gpusweep.read.numbers import add_decimal_flag
 
@@ -31,17 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--max-events",
-        type=_positive,
+        type=whole_number,
         metavar="N",
         help="merge neighbouring events beyond this many; lower it for a smaller page",
     )
     add_decimal_flag(parser)
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0, such as 100000')
-    return int(text)
 
 
 def run(args: argparse.Namespace) -> Result:
