@@ -43,7 +43,6 @@ def test_set_operations(first, second, offset):
     for operation, expected in (
         (intervals.union, points(a) | points(b)),
         (intervals.intersect, points(a) & points(b)),
-        (intervals.subtract, points(a) - points(b)),
     ):
         found = operation(a, b)
         assert points(found) == expected

@@ -40,12 +40,6 @@ def intersect(a: Intervals, b: Intervals) -> Intervals:
     return np.maximum(a_starts[of_a], b_starts[of_b]), np.minimum(a_ends[of_a], b_ends[of_b])
 
 
-def subtract(a: Intervals, b: Intervals) -> Intervals:
-    starts, ends = merge(*b)
-    limits = np.iinfo(np.int64)
-    return intersect(a, (np.r_[limits.min, ends], np.r_[starts, limits.max]))
-
-
 def covered_within(a: Intervals, starts: ArrayLike, ends: ArrayLike) -> Ints:
     """For each window, how much of it the set `a` covers."""
     starts, ends = np.asarray(starts, np.int64), np.asarray(ends, np.int64)

@@ -51,7 +51,7 @@ def memory(copies: pa.Table, fills: pa.Table, top: int | None) -> Rows:
     return sorted(rows, key=lambda row: -row["total_ns"])[:top]
 
 
-def nvtx_ranges(ranges: pa.Table, top: int | None, capture_end: int = NULL) -> Rows:
+def nvtx_ranges(ranges: pa.Table, top: int | None, capture_end: int) -> Rows:
     """Ranges by name: their time on the host, and projected onto the GPU.
 
     One that never ended lasts until `capture_end`.

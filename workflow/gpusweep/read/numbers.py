@@ -48,6 +48,10 @@ def parse(text: str, mark: Mark) -> float | None:
     return -value if match["sign"] in ("-", "−") else value
 
 
+def possible_marks(text: str) -> list[Mark]:
+    return [mark for mark in MARKS if parse(text, mark) is not None]
+
+
 def decimal_mark(cells: Iterable[tuple[int, str]], path: Path, decimal: Mark | None = None) -> Mark:
     """Work out a file's decimal mark from its (line, text) cells, or check the one given.
 
@@ -60,7 +64,7 @@ def decimal_mark(cells: Iterable[tuple[int, str]], path: Path, decimal: Mark | N
         if text in seen or not ("." in text or "," in text):
             continue
         seen.add(text)
-        readable = [mark for mark in MARKS if parse(text, mark) is not None]
+        readable = possible_marks(text)
         if len(readable) == 1:
             proof.setdefault(readable[0], f'"{text}" on line {line}')
         elif readable and not doubt:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpusweep.analyse.timeline.events import MEMCPYS, TRANSFERS, Kind, Trace, among
+from gpusweep.analyse.timeline.events import MEMCPYS, TRANSFERS, Kind, Trace, among, total_ns
 from gpusweep.analyse.timeline.window import Window
 
 # From about here a copy's fixed cost of 2 to 5 µs is under a tenth of its time.
@@ -64,7 +64,7 @@ def bandwidths(window: Window, ceilings: dict[Kind, Link]) -> list[dict[str, Any
     rows = []
     for _, group in copies.groupby(["kind", "pageable"]):
         kind, pageable = Kind(group.kind.iloc[0]), group.pageable.iloc[0]
-        ns, size = int((group.end - group.start).sum()), int(group.bytes.sum())
+        ns, size = total_ns(group), int(group.bytes.sum())
         link = ceilings.get(kind)
         rows.append(
             {

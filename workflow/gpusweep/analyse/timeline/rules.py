@@ -107,9 +107,8 @@ def no_overlap(seen: Evidence) -> Finding | None:
     stake = min(compute, pinned_ns.sum()) - both
     up = copies.kind == Kind.H2D
     turns = up & (copies.kind.shift() == Kind.D2H) & (copies.start >= copies.end.shift())
-    if (
-        turns & (copies.call_end < copies.end.shift())
-    ).any():  # An upload queued behind a download.
+    queued_behind_download = turns & (copies.call_end < copies.end.shift())
+    if queued_behind_download.any():
         stake += _DUPLEX_GAIN * min(pinned_ns[up].sum(), pinned_ns[~up].sum())
     streams = stream_count(seen.work)
     return Finding(

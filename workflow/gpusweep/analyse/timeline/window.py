@@ -9,7 +9,7 @@ import pandas as pd
 from gpusweep.analyse import ranges
 from gpusweep.analyse.timeline.events import NONE, Ints, Mask, Trace, among, spans
 from gpusweep.analyse.timeline.phases import enclosing, groups
-from gpusweep.analyse.timeline.roles import SYNCS, Role
+from gpusweep.analyse.timeline.roles import LAUNCHES, SYNCS, Role
 from gpusweep.tables.trace import CAPTURES
 
 
@@ -39,14 +39,13 @@ class Window:
     def ends_step(self) -> Mask:
         """Which calls are a step's last wait for the GPU, with no work launched after it."""
         calls, final = self.calls, np.zeros(len(self.calls), bool)
-        roles = (*SYNCS, Role.LAUNCH, Role.GRAPH_LAUNCH, Role.BLOCKING_COPY)
-        rows = np.flatnonzero(among(calls.role, roles))
+        rows = np.flatnonzero(among(calls.role, (*SYNCS, *LAUNCHES, Role.BLOCKING_COPY)))
         step = np.zeros(len(rows), int)
         if len(self.steps):
             times = calls.start.to_numpy()[rows]
             step = enclosing(self.steps, "pid", calls.pid.to_numpy()[rows], times)
         last = rows[~pd.Series(step).duplicated(keep="last").to_numpy()]
-        final[last] = ~among(calls.role.iloc[last], (Role.LAUNCH, Role.GRAPH_LAUNCH))
+        final[last] = ~among(calls.role.iloc[last], LAUNCHES)
         return final
 
     def between(self, start: int, end: int) -> "Window":

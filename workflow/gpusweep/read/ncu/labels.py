@@ -89,7 +89,7 @@ _IDENTIFIERS = _identifiers()
 _IDENTIFIER = re.compile(r"(?:.* \()?((?=\S*_)[\w.:]+)\)?")  # Alone, or as `Label (identifier)`.
 
 
-def identifier(label: str, unit: str, item: str = "") -> str | None:
+def identifier(label: str, unit: str, item: str) -> str | None:
     """`unit` is a base unit, and `item` the table or chart of the section that shows the label."""
     if named := _IDENTIFIER.fullmatch(label):
         return named[1].lower() if named[1].isupper() else named[1]

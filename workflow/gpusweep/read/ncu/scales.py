@@ -33,6 +33,5 @@ def base_unit(unit: str) -> tuple[float, str]:
 
 def in_base_units(value: float, unit: str) -> float:
     factor = base_unit(unit)[0]
-    return (
-        value if factor == 1 else float(f"{value * factor:.15g}")
-    )  # 2.33 Mbyte is a whole number.
+    # Rounded, so that 2.33 Mbyte is a whole number.
+    return value if factor == 1 else float(f"{value * factor:.15g}")

@@ -78,7 +78,7 @@ def _mark(launches: list[Launch], path: Path, decimal: Mark | None) -> Mark:
 
 
 def _readable(cell: str, mark: Mark) -> bool:
-    readable = [each for each in numbers.MARKS if numbers.parse(cell, each) is not None]
+    readable = numbers.possible_marks(cell)
     return mark in readable or not readable
 
 

@@ -18,10 +18,9 @@ _TAIL_BYTES = 2**16
 _ELSEWHERE = "Or run `nsys export --type sqlite` where it was recorded, and give the .sqlite."
 
 
-def export(report: Path, sqlite_out: Path, nsys: Path | None = None) -> None:
+def export(report: Path, sqlite_out: Path) -> None:
     """Write `sqlite_out` whole or not at all, and nothing beside `report`."""
-    nsys = nsys or nsight.find("nsys")
-    if nsys is None:
+    if (nsys := nsight.find("nsys")) is None:
         raise UserError(_why_not(report, None, ""))
     with tempfile.TemporaryDirectory(prefix="gpusweep-") as scratch, atomic(sqlite_out) as partial:
         # nsys judges a file by its suffix and expands % in names, so it sees only plain ones.

@@ -29,8 +29,6 @@ def stack_ids(ids: Ints, table: str) -> Ints:
     return np.where(ids == NULL, NULL, ids * len(STACK_TABLES) + STACK_TABLES.index(table))
 
 
-def unless(values: Ints, *placeholders: int) -> Ints:
-    """Null in place of the values that stand for "none"."""
-    for placeholder in placeholders:
-        values = np.where(values == placeholder, NULL, values)
-    return values
+def unless(values: Ints, placeholder: int) -> Ints:
+    """Null in place of the value that stands for "none"."""
+    return np.where(values == placeholder, NULL, values)
