@@ -8,13 +8,17 @@ from contextlib import closing
 from conftest import OWN, PUBLIC
 
 
+def listed(path):
+    return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
+
+
 def truth(suffixes):
     """The rows of TRUTH.tsv, of the project's own captures and of the public ones if present."""
-    rows = []
-    for path in (OWN / "TRUTH.tsv", PUBLIC / "TRUTH.tsv"):
-        if path.exists():
-            rows += csv.DictReader(path.read_text().splitlines(), delimiter="\t")
-    return [row for row in rows if row["file"].endswith(suffixes)]
+    paths = [path for path in (OWN / "TRUTH.tsv", PUBLIC / "TRUTH.tsv") if path.exists()]
+    return [row for path in paths for row in listed(path) if row["file"].endswith(suffixes)]
+
+
+EXPECTED, PAIRS = listed(OWN / "EXPECTED.tsv"), listed(OWN / "PAIRS.tsv")
 
 
 def edited(source, folder, script, name="edited.sqlite"):

@@ -1,24 +1,18 @@
 """Kernel profiles, findings and diffs, on real reports."""
 
-import csv
 import dataclasses
 import json
-from pathlib import Path
 
 import pytest
 
+import nsys_files
 from gpusweep.analyse import kernels
 from gpusweep.analyse.kernels.occupancy import registers_allow
 from gpusweep.errors import UserError
 from gpusweep.tables.counters import COUNTER_INSTANCES
 
 LIMITERS = "limiters.ncu-rep"
-OWN = Path(__file__).parent.parent / "captures"
-EXPECTED = {
-    row["kernel"]: row["code"]
-    for row in csv.DictReader((OWN / "EXPECTED.tsv").read_text().splitlines(), delimiter="\t")
-    if row["file"] == LIMITERS
-}
+EXPECTED = {row["kernel"]: row["code"] for row in nsys_files.EXPECTED if row["file"] == LIMITERS}
 
 
 @pytest.fixture(scope="module")

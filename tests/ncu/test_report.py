@@ -1,11 +1,9 @@
 """Reading .ncu-rep files."""
 
-import csv
 import os
 import random
 import sys
 import time
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -15,36 +13,17 @@ from gpusweep.read import ncu as reader
 from gpusweep.read.ncu.rows import clean, plain_message, short_name
 from gpusweep.read.ncu.workers import module_folder
 from gpusweep.tables.counters import LAUNCHES
+from nsys_files import truth
 
 LIMITERS = "limiters.ncu-rep"
-OWN = Path(__file__).parent.parent / "captures"
-TRUTH = [
-    (row["file"], int(row["kernel_count"]), int(row["kernel_ns"]))
-    for row in csv.DictReader((OWN / "TRUTH.tsv").read_text().splitlines(), delimiter="\t")
-    if row["file"].endswith(".ncu-rep")
-]
 
 
-def totals(found):
-    return len(found["launches"]), sum(row["duration_ns"] for row in found["launches"])
-
-
-@pytest.mark.parametrize(("name", "count", "ns"), TRUTH)
-def test_own_truth(capture, rows, name, count, ns):
-    assert totals(rows(capture(name))) == (count, ns)
-
-
-def test_public_truth(capture, rows):
-    folder = capture("scan.ncu-rep").parent
-    truth = csv.DictReader((folder / "TRUTH.tsv").read_text().splitlines(), delimiter="\t")
-    ours = [row for row in truth if not row["file"].endswith(".sqlite")]
-    assert len(ours) >= 9
-    for row in ours:
-        assert reader.recognise(capture(row["file"]))
-        assert totals(rows(capture(row["file"]))) == (
-            int(row["kernel_count"]),
-            int(row["kernel_ns"]),
-        )
+@pytest.mark.parametrize("known", truth((".ncu-rep", ".csv")), ids=lambda row: row["file"])
+def test_launches_match_the_truth(capture, rows, known):
+    path = capture(known["file"])
+    assert reader.recognise(path)
+    times = [row["duration_ns"] for row in rows(path)["launches"]]
+    assert (len(times), sum(times)) == (int(known["kernel_count"]), int(known["kernel_ns"]))
 
 
 def test_a_launch_has_its_names_and_shape(capture, rows):

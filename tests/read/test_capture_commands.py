@@ -19,7 +19,7 @@ from gpusweep.analyse import summary, summary_tables
 from gpusweep.errors import UserError
 from gpusweep.read.capture import import_captures, open_capture
 from gpusweep.read.nsys.export import release_of
-from nsys_files import edited, truth
+from nsys_files import edited, query, truth
 
 COUNTERS = truth((".ncu-rep", ".csv"))
 
@@ -153,9 +153,7 @@ def test_damage_among_the_events_keeps_the_earlier_import(capture, tmp_path):
     good = capture("sync_each.sqlite")
     import_captures([good], out := tmp_path / "out")
     before = {path: path.read_bytes() for path in out.iterdir()}
-    with closing(sqlite3.connect(f"{good.as_uri()}?immutable=1", uri=True)) as database:
-        sql = "SELECT start FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE rowid = 400"
-        (start,) = database.execute(sql).fetchone()
+    ((start,),) = query(good, "SELECT start FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE rowid = 400")
     data = bytearray(good.read_bytes())
     page = data.index(start.to_bytes(4)) // 4096 * 4096
     data[page : page + 4096] = bytes(4096)

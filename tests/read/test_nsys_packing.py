@@ -6,11 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from gpusweep.read.capture import import_captures
 from gpusweep.read.nsys import database
-from gpusweep.tables import trace
 from gpusweep.tables.arrays import NULL
-from gpusweep.tables.store import Tables
 
 NAMES = "a b c d correlationId"
 EDGES = [None, *(s * 2**bits + d for bits in range(63) for s in (1, -1) for d in (-1, 0))]
@@ -50,11 +47,3 @@ def test_deleted_rows_and_an_index_change_nothing(tmp_path):
     rows = [(n % 3, 7, None, n // 300 * 99, n) for n in range(600)]
     script = "CREATE INDEX i ON t (b, a); DELETE FROM t WHERE correlationId % 97 = 5"
     assert scanned(tmp_path, rows, script) == [row for row in rows if row[-1] % 97 != 5]
-
-
-def test_a_real_trace_gives_the_same_tables_in_chunks(capture, tmp_path, monkeypatch):
-    import_captures([capture("cnn_base.sqlite")], tmp_path / "packed")
-    monkeypatch.setattr(database, "CHUNK_ROWS", 2**16)
-    import_captures([capture("cnn_base.sqlite")], tmp_path / "plain")
-    for table in trace.TABLES:
-        assert Tables(tmp_path / "packed").rows(table) == Tables(tmp_path / "plain").rows(table)

@@ -63,10 +63,12 @@ def test_kernels_equal_a_plain_join(read, capture):
     )
 
 
-@pytest.mark.parametrize("name", ["system.sqlite", "small_graph.sqlite", "cnn_base.sqlite"])
-def test_the_size_of_a_chunk_changes_nothing(read, monkeypatch, name):
+@pytest.mark.parametrize(
+    ("name", "rows"), [("system.sqlite", 251), ("small_graph.sqlite", 251), ("cnn_base.sqlite", 20)]
+)
+def test_the_size_of_a_chunk_changes_nothing(read, monkeypatch, name, rows):
     whole = read(name)
-    monkeypatch.setattr(database, "CHUNK_ROWS", 251)
+    monkeypatch.setattr(database, "CHUNK_ROWS", rows)
     pieces = read(name)
     for table in trace.TABLES:
         assert pieces.rows(table) == whole.rows(table), table.name

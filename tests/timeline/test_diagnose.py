@@ -1,4 +1,3 @@
-import csv
 import json
 from pathlib import Path
 
@@ -8,10 +7,8 @@ from gpusweep.analyse.diagnose import diagnose_trace
 from gpusweep.analyse.findings import Finding, rank
 from gpusweep.analyse.timeline import build
 from gpusweep.read.capture import open_capture
-from nsys_files import edited
+from nsys_files import EXPECTED, edited
 
-with (Path(__file__).parent.parent / "captures/EXPECTED.tsv").open() as file:
-    EXPECTED = list(csv.DictReader(file, delimiter="\t"))
 FAULTS = [(Path(row["file"]).stem, row["code"]) for row in EXPECTED if not row["kernel"]]
 HEALTHY = "busy copy_pinned large_fused malloc_once pieces_1 small_fused small_graph"
 HEALTHY += " small_graph_opaque streams_4 sync_once"

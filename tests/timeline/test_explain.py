@@ -1,15 +1,12 @@
-import csv
-from pathlib import Path
-
 import pytest
 
+import nsys_files
 from gpusweep.analyse import explain
 from gpusweep.read.capture import import_captures
 from gpusweep.tables import explanation, store
 from gpusweep.tables.sweep import VARIANTS
 
-with (Path(__file__).parent.parent / "captures/PAIRS.tsv").open() as file:
-    PAIRS = {pair["after"]: pair for pair in csv.DictReader(file, delimiter="\t")}
+PAIRS = {pair["after"]: pair for pair in nsys_files.PAIRS}
 PAIRS["pieces_1.sqlite"] = {"before": "pieces_256.sqlite", "change": ""}
 
 

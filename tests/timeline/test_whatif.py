@@ -1,4 +1,3 @@
-import csv
 import json
 from pathlib import Path
 
@@ -8,9 +7,7 @@ from gpusweep.analyse.timeline import build, events
 from gpusweep.analyse.whatif.predict import Predictor
 from gpusweep.analyse.whatif.request import Overrides, parse
 from gpusweep.errors import UserError
-
-with (Path(__file__).parent.parent / "captures/PAIRS.tsv").open() as file:
-    PAIRS = list(csv.DictReader(file, delimiter="\t"))
+from nsys_files import PAIRS
 
 
 def predict(tables, *changes, range_name="step", **given):
