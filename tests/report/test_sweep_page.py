@@ -12,6 +12,7 @@ from gpusweep.tables.store import Tables
 from made_sweeps import MadeSweep
 
 QUICK = Report(chart_files=["vega-lite"])
+HOSTILE = '</td><img src=x onerror=alert(1)>"&amp;{{7*7}}'
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +54,26 @@ def page(capture, tmp_path_factory):
     for run, hardware in ((1, "Old GPU, 1"), (2, "New GPU, 1"), (3, "New GPU, 1")):
         made.add("base", 1e6, run=run, hardware=hardware)
         made.add("new", 1e6 / (run + 1), run=run, hardware=hardware)
-    return build(made.analyse("Seven experiments"), QUICK)
+
+    made.experiment("staged", accept={"min_speedup": 1.1})
+    made.add("start", 8e6, trace="sync_each.sqlite")
+    made.add(HOSTILE, 4e6, previous="v=start", trace="sync_once.sqlite", trace_range="misspelt")
+    made.add("same", 4e6, previous=f"v={HOSTILE}")
+    made.add("wrong", 1e5, previous="v=same", output="wrong", output_note=HOSTILE)
+    made.add("mended", 3e6, previous="v=wrong")
+    made.add("crash", previous="v=mended", failure="it crashed")
+    made.add("last", 2e6, previous="v=crash")
+    return build(made.analyse("Eight experiments"), QUICK)
 
 
 def drawn(report, name):
     return " ".join(report(f"[data-chart='{name}'] svg text").all_text_contents())
+
+
+def stages(report):
+    """The cells of each row of the table of stages."""
+    rows = report("table:has(th:text('Over the previous')) tbody tr:has(td)").all()
+    return [row.locator("td").all_inner_texts() for row in rows]
 
 
 def test_the_front_page_says_what_won_by_how_much_how_surely_and_why(browse, page):
@@ -143,6 +159,56 @@ def test_what_was_not_measured_is_said(browse, page):
     assert "idle: synchronization" in report("[data-chart$=waterfall] svg").text_content()
     assert "nothing to compare" in report.go("#e-alone").text
     assert "ms" in report(".winner").inner_text()
+
+
+def test_each_stage_is_judged_over_the_one_before_it(browse, page):
+    report = browse(page, "#e-staged")
+    assert report("[data-chart=staged-speedups] h3").inner_text() == "Cumulative speedup"
+    assert "What does each change add?" in report.text
+    assert "Speedup over the previous stage" in drawn(report, "staged-increments")
+    halved, same, *_ = stages(report)
+    assert float(halved[1].rstrip("×")) == pytest.approx(2, rel=0.05)
+    assert halved[3:5] == ["faster", "keep"]
+    assert "excess_sync" in halved[5]
+    assert float(same[1].rstrip("×")) == pytest.approx(1, rel=0.05)
+    assert same[4] == "reject"
+    assert same[5] == "unknown", "the trace before it holds no step, so nothing was looked for"
+    assert "What does each change add?" not in report.go("#e-fusion").text
+
+
+def test_a_wrong_or_failed_stage_and_the_next_have_no_gain(browse, page):
+    report = browse(page, "#e-staged")
+    assert [row[:5] for row in stages(report)[2:]] == [
+        ["v=wrong", "", "", "invalid", "reject"],
+        ["v=mended", "", "", "inconclusive", "undecided"],
+        ["v=crash", "", "", "failed", "reject"],
+        ["v=last", "", "", "inconclusive", "undecided"],
+    ]
+    assert report("[data-chart=staged-increments] .mark-symbol title").count() == 2
+    assert "failed" in drawn(report, "staged-increments")
+
+
+def test_a_stages_name_and_reason_stay_text(browse, page):
+    report = browse(page, "#e-staged")
+    assert stages(report)[0][0] == f"v={HOSTILE}"
+    point = report("[data-chart=staged-increments] .mark-symbol title").first
+    assert point.text_content().startswith(f"v={HOSTILE}: ")
+    assert report(".badge:text-is('invalid')").nth(1).get_attribute("title").endswith(HOSTILE)
+    assert report("img").count() == 0
+
+
+def test_a_stage_added_on_other_hardware_has_the_findings_before_it(browse, capture, tmp_path):
+    made = MadeSweep(tmp_path, capture)
+    made.experiment("added")
+    start = made.add("start", 8e6, hardware="Old GPU")
+    made.add("one", 4e6, previous="v=start", hardware="Old GPU", trace="sync_each.sqlite")
+    two = made.add("two", 2e6, previous="v=one", hardware="Old GPU")
+    # A new stage runs beside the baseline and the stage before it, and so without "one".
+    made.add("three", 1e6, previous="v=two", hardware="New GPU")
+    made.time(start, 8e6, hardware="New GPU")
+    made.time(two, 2e6, hardware="New GPU")
+    rows = stages(browse(build(made.analyse(), QUICK), "#e-added"))
+    assert [row[3] for row in rows if "excess_sync" in row[5]] == ["faster", "inconclusive"]
 
 
 def test_history_has_a_panel_for_each_gpu_model(browse, page):

@@ -90,6 +90,11 @@ class Cell:
         return "failed" if self.row["failure"] else self.judged.get("verdict", "baseline")
 
     @property
+    def stage_verdict(self) -> str:
+        """As in `increments`, or `failed`."""
+        return self.increment["verdict"] if self.valid else self.verdict
+
+    @property
     def valid(self) -> bool:
         return self.verdict not in ("failed", "invalid")
 
@@ -112,8 +117,9 @@ class Cell:
 
     @property
     def previous(self) -> "Cell | None":
-        rivals = self.study.places[self.place]
-        return next((cell for cell in rivals if cell.name == self.row["previous"]), None)
+        """On any hardware, as it may not have been timed on this one."""
+        wanted = self.condition, self.row["previous"]
+        return next((c for c in self.study.cells if (c.condition, c.name) == wanted), None)
 
 
 class Study:

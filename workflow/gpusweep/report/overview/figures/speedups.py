@@ -68,7 +68,8 @@ def speedups(study: Study, scale: str) -> Iterator[Figure]:
 def increments(study: Study, scale: str) -> Iterator[Figure]:
     rows = []
     for place, cells in by_place([c for c in study.top(MOST_ROWS) if c.increment]).items():
-        rows += _heading(place) + [_comparison(cell.label, cell.increment) for cell in cells]
+        rows += _heading(place)
+        rows += [_comparison(c.label, c.increment | {"verdict": c.stage_verdict}) for c in cells]
     if any("x" in row for row in rows):
         title, required = "Each change by itself", study.criteria.accept.min_speedup
         yield _forest(study, "increments", title, "the previous stage", rows, scale, required)
