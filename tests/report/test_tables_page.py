@@ -99,6 +99,25 @@ def test_group_then_open_a_group(tables, sql):
     assert set(cells(tables, "name").all_inner_texts()) == {costliest}
 
 
+def test_an_opened_group_can_be_left_after_grouping_its_rows(tables):
+    tables("[data-part=group]").select_option("name")
+    tables("button:text-is('Rows')").first.click()
+    status(tables).to_contain_text("of 520 rows")
+    tables("[data-part=group]").select_option("stream")
+    status(tables).to_contain_text("1 group of")
+    tables("[data-part=group]").select_option("")
+    status(tables).to_contain_text("of 520 rows")
+    expect(tables("[data-part=scope]")).to_contain_text("Name: ")
+    tables("button:text-is('Show every row')").click()
+    status(tables).to_have_text("520 rows")
+
+
+def test_in_a_narrow_window_the_list_stands_above_the_table(tables):
+    tables.page.set_viewport_size({"width": 600, "height": 900})
+    above, below = (tables(f"[data-part={name}]").bounding_box() for name in ("list", "table"))
+    assert above["y"] + above["height"] <= below["y"]
+
+
 def test_columns_can_be_hidden_and_shown(tables):
     tables("summary").click()
     tables.page.get_by_label("Stream", exact=True).uncheck()

@@ -23,6 +23,7 @@ const hiddenColumns = new Map();
 let data; // The view that is shown.
 let frame; // Its table that is shown.
 let grid;
+let opened; // The group whose rows are shown, in words.
 let ungrouped; // While rows are grouped: the rows and the filters that were shown before.
 
 function rowLink(row) {
@@ -66,6 +67,7 @@ async function draw(options, describe) {
 }
 
 function showRows({ source = frame.all(), scope = "", ...options }) {
+  opened = scope;
   ungrouped = null;
   part("group").value = "";
   part("search").value = options.search ?? "";
@@ -80,7 +82,7 @@ function showRows({ source = frame.all(), scope = "", ...options }) {
 function showGroups(name) {
   ungrouped ??= { source: grid.source, filters: grid.table.getHeaderFilters() };
   const search = part("search").value;
-  if (!name) return showRows({ ...ungrouped, search });
+  if (!name) return showRows({ ...ungrouped, scope: opened, search });
   const rows = filterRows(frame, ungrouped.source, ungrouped.filters, search);
   const groups = groupRows(frame, rows, name);
   const open = (group) => {
