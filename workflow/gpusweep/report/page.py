@@ -31,7 +31,7 @@ class Page:
 
 @dataclass(frozen=True)
 class Banner:
-    """A notice above every page. `kind` is `recorded`, `warning` or `note`."""
+    """A notice above every page. `kind` is `recorded` or `warning`."""
 
     kind: str
     title: str
@@ -69,18 +69,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in (
-        "duration",
-        "size",
-        "rate",
-        "percent",
-        "change",
-        "ratio",
-        "counted",
-        "significant",
-    ):
+    for name in ("duration", "size", "rate", "percent", "change", "ratio", "counted"):
         environment.filters[name] = getattr(units, name)
-    environment.tests["known"] = units.known
     return environment
 
 

@@ -110,7 +110,7 @@ def verdicts_text(tables_dir: Path) -> str:
     tables = Tables(tables_dir)
     rows = {
         table.name: grouped((r for r in tables.rows(table) if r.get("current", True)), "experiment")
-        for table in (*verdicts.TABLES, sweep.NOTICES)
+        for table in verdicts.TABLES
         if table not in (verdicts.TRENDS, verdicts.CRITERIA)
     }
     found = experiments(tables)

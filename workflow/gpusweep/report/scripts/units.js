@@ -6,7 +6,7 @@ export const known = (value) => typeof value === "number" && !Number.isNaN(value
 
 const formats = [];
 
-export function fixed(value, decimals) {
+function fixed(value, decimals) {
   formats[decimals] ??= new Intl.NumberFormat("en-US", {
     minimumFractionDigits: decimals,
     maximumFractionDigits: decimals,
@@ -15,9 +15,10 @@ export function fixed(value, decimals) {
   return formats[decimals].format(value);
 }
 
-export function significant(value, digits = 3) {
+/** With three significant digits. */
+export function significant(value) {
   if (value === 0) return "0";
-  const decimals = digits - 1 - Math.floor(Math.log10(Math.abs(value)));
+  const decimals = 2 - Math.floor(Math.log10(Math.abs(value)));
   return fixed(value, Math.min(Math.max(decimals, 0), 12));
 }
 
@@ -41,12 +42,9 @@ export function rate(perSecond, unit = "B") {
   return scaled(perSecond, 1000, names);
 }
 
-export function percent(fraction, decimals = 0) {
+export function percent(fraction) {
   if (!known(fraction)) return UNKNOWN;
-  const least = 10 ** -decimals;
-  return fraction > 0 && fraction * 100 < least / 2
-    ? `<${least}%`
-    : `${fixed(fraction * 100, decimals)}%`;
+  return fraction > 0 && fraction < 0.005 ? "<1%" : `${fixed(fraction * 100, 0)}%`;
 }
 
 export function number(value) {

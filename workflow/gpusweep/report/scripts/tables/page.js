@@ -16,7 +16,7 @@ const part = (name) => page.querySelector(`[data-part="${name}"]`);
 const menu = page.querySelector(".menu");
 
 // Ids that only join tables, and long forms of a name, start hidden.
-const HIDDEN = ["demangled_name", "end_ns", "context", "correlation", "call", "stack", "range"];
+const HIDDEN = ["demangled_name", "end_ns", "context", "call", "stack", "range"];
 HIDDEN.push("parent", "color", "identifier", "graph_node", "launch_type");
 const hiddenColumns = new Map();
 

@@ -7,8 +7,7 @@ import { counted, duration, instant, number, rate, size } from "../units.js";
 import { kindOf, rowOf } from "./source.js";
 
 // Said elsewhere in the panel, or of use only to join tables.
-const UNSAID =
-  /^(name|demangled_name|call|stack|range|parent|color|context|correlation|(grid|block)_[xyz])$/;
+const UNSAID = /^(name|demangled_name|call|stack|range|parent|color|context|(grid|block)_[xyz])$/;
 
 /** An event's size in a few words. */
 export function summaryOf({ trace, id, start, end }) {

@@ -4,7 +4,7 @@
 // Beyond this many events at once, the rest share the last strip, each cut to the part that shows.
 const MOST_STRIPS = 24;
 
-export class Strip {
+class Strip {
   #busy;
 
   constructor(starts, ends, ids) {
