@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from gpusweep.analyse.decide.record import Record, records
+from gpusweep.analyse.stats import wording
 from gpusweep.files import write_text
 from gpusweep.report.plain import printable
 from gpusweep.tables import verdicts
@@ -54,7 +55,7 @@ def _labelled(items: Iterable[tuple[str, str]]) -> str:
 
 
 def _name(record: Record) -> str:
-    return f"{record.variant} at {record.condition}" if record.condition else record.variant
+    return wording.cell(vars(record))
 
 
 def _document(answer: dict, found: list[Record]) -> str:

@@ -34,6 +34,10 @@ def slug(*names: str | None) -> str:
     return f"{'-'.join(words)[:60].strip('-') or 'x'}-{digest(names, 6)}"
 
 
+def label_of(variant: str) -> str:
+    return variant or "the only variant"
+
+
 @dataclass(eq=False)
 class Cell:
     """One variant in one condition, on one kind of hardware."""
@@ -78,7 +82,7 @@ class Cell:
 
     @property
     def label(self) -> str:
-        return self.name or "the only variant"
+        return label_of(self.name)
 
     @property
     def title(self) -> str:

@@ -8,11 +8,12 @@ from gpusweep.analyse.stats import wording
 from gpusweep.analyse.stats.experiment import Row, grouped
 from gpusweep.files import each_text
 from gpusweep.report.overview.model import Study, joined
-from gpusweep.report.terminal import printable
+from gpusweep.report.plain import printable
 
 # Six colours and the baseline's grey are as many as can be told apart.
 MOST_LINES = 7
 MOST_PANELS = 6
+MOST_ROWS = 48  # As many as fit a printed page.
 
 
 @dataclass
@@ -45,6 +46,10 @@ def origin(studies: Sequence[Study], *more: str) -> str:
         "recorded results" if any(study.recorded for study in studies) else "",
     ]
     return joined(" · ", *words)
+
+
+def heading(text: str) -> list[Row]:
+    return [{"heading": text}] if text else []
 
 
 def first_panels(rows: list[Row]) -> list[Row]:

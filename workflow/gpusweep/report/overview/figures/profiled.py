@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from gpusweep.analyse.stats.experiment import Row, grouped
 from gpusweep.report.overview.figures.figure import (
     MOST_LINES,
+    MOST_ROWS,
     Figure,
+    heading,
     interval,
     left_out,
     origin,
     times,
 )
-from gpusweep.report.overview.figures.speedups import MOST_ROWS
 from gpusweep.report.overview.model import Cell, Study, by_place
 from gpusweep.tables import explanation
 from gpusweep.units import duration
@@ -36,7 +37,7 @@ def splits(study: Study) -> Iterator[Figure]:
     for place, cells in by_place([cell for cell in study.cells if cell in chosen]).items():
         bars = [bar for cell in cells for bar in _bars(cell)]
         longest = max(bar["ns"] for bar in bars) or 1
-        rows += [{"heading": place}] if place else []
+        rows += heading(place)
         rows += [bar | {"longest": longest} for bar in bars]
     if rows and study.on_gpu:
         caption = (
@@ -103,7 +104,7 @@ def predictions(study: Study, scale: str) -> Iterator[Figure]:
     rows: list[Row] = []
     for place, cells in by_place(study.top(MOST_ROWS)).items():
         if own := list(filter(None, map(_prediction, cells))):
-            rows += [{"heading": place}, *own] if place else own
+            rows += heading(place) + own
     if rows:
         count = sum(not cell.is_baseline for cell in study.cells)
         caption = (

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from gpusweep.analyse.stats.experiment import Row, grouped
 from gpusweep.analyse.stats.grid import label
 from gpusweep.report.overview.figures.figure import (
+    MOST_ROWS,
     Figure,
     first_panels,
+    heading,
     interval,
     left_out,
     origin,
@@ -16,8 +18,7 @@ from gpusweep.report.overview.figures.figure import (
 from gpusweep.report.overview.model import Cell, Study, by_place, joined
 from gpusweep.tables import verdicts
 
-# As many rows as fit a printed page, and as many levels as leave room for a number in each tile.
-MOST_ROWS = 48
+# As many as leave room for a number in each tile.
 MOST_LEVELS = 12
 
 
@@ -46,17 +47,13 @@ def _control(row: Row) -> Row:
     return found
 
 
-def _heading(text: str) -> list[Row]:
-    return [{"heading": text}] if text else []
-
-
 def speedups(study: Study, scale: str) -> Iterator[Figure]:
     shown, rows = study.top(MOST_ROWS), []
     for place, cells in by_place(shown).items():
         own = [_cell_row(cell, cell.label) for cell in cells if not cell.is_baseline]
         floors = (row for cell in cells for row in cell.rows(verdicts.NOISE_FLOORS))
         own += map(_control, floors)
-        rows += _heading(place) + own if own else []
+        rows += heading(place) + own if own else []
     if not any(cell.speedup for cell in shown):
         return
     # What is required of a stage is a gain over the stage before it.
@@ -68,7 +65,7 @@ def speedups(study: Study, scale: str) -> Iterator[Figure]:
 def increments(study: Study, scale: str) -> Iterator[Figure]:
     rows = []
     for place, cells in by_place([c for c in study.top(MOST_ROWS) if c.increment]).items():
-        rows += _heading(place)
+        rows += heading(place)
         rows += [_comparison(c.label, c.increment | {"verdict": c.stage_verdict}) for c in cells]
     if any("x" in row for row in rows):
         title, required = "Each change by itself", study.criteria.accept.min_speedup
@@ -105,7 +102,7 @@ def leaders(studies: list[Study], scale: str) -> Iterator[Figure]:
         cells = [cell for cell in study.best(8) if not cell.is_baseline]
         count += sum(not cell.is_baseline for cell in study.leaders)
         if cells and len(rows) < MOST_ROWS:
-            rows += _heading(study.name) + [_cell_row(cell, cell.title) for cell in cells]
+            rows += heading(study.name) + [_cell_row(cell, cell.title) for cell in cells]
     if len(studies) > 1 and any("x" in row for row in rows):
         data = {"rows": rows, "scale": scale, "axis": "Speedup over its baseline", "width": 300}
         caption = "The best variant in each condition, with its interval."
@@ -117,7 +114,7 @@ def effects(study: Study, scale: str) -> Iterator[Figure]:
     found = [row for row in study.rows[verdicts.EFFECTS] if row["kind"] != "simple"]
     rows = []
     for (condition, hardware), own in grouped(found[:MOST_ROWS], "condition", "hardware").items():
-        rows += _heading(joined(" on ", condition, study.mixed_hardware and hardware))
+        rows += heading(joined(" on ", condition, study.mixed_hardware and hardware))
         rows += map(_effect, own)
     if any("x" in row for row in rows):
         caption = (

@@ -17,7 +17,7 @@ from gpusweep.report.overview.figures.figure import (
     left_out,
     origin,
 )
-from gpusweep.report.overview.model import Cell, Study, joined, slug
+from gpusweep.report.overview.model import Cell, Study, joined, label_of, slug
 from gpusweep.tables import sweep, verdicts
 from gpusweep.tables.store import Tables
 from gpusweep.units import duration
@@ -152,7 +152,7 @@ def history(study: Study) -> Iterator[Figure]:
         [
             _run(row)
             for row in found
-            if (row["variant"] or "the only variant") in lines
+            if label_of(row["variant"]) in lines
             and (row["key"], row["run"], row["source"]) in latest
         ]
     )
@@ -168,7 +168,7 @@ def history(study: Study) -> Iterator[Figure]:
 
 
 def _run(row: Row) -> Row:
-    variant = row["variant"] or "the only variant"
+    variant = label_of(row["variant"])
     commit = f"commit {row['commit'][:12]}" if row["commit"] else "no commit"
     recorded = row["source"] == "recorded" and "recorded"
     panel = [row["gpu_model"] or row["hardware"], row["condition"], recorded]

@@ -1,7 +1,7 @@
 // The roofline, and activity over the kernel's life.
 
-import { h } from "../dom.js";
 import { duration, instant, percent, rate, significant } from "../units.js";
+import { note } from "./sides.js";
 
 const [WIDTH, HEIGHT] = [520, 260];
 const MARGIN = { top: 14, right: 16, bottom: 42, left: 66 };
@@ -122,7 +122,7 @@ export function roofline(sides) {
     kinds.length ? "it has no floating-point work or no DRAM traffic" : "it was not collected";
   const absent = without.map(({ role, profile }) => ` ${role} has no point: ${why(profile)}.`);
   const slope = `The slope is DRAM's peak, ${rate(roofs.at(-1).bandwidth)}.`;
-  return [svg.node(), h("p", { class: "muted small" }, slope, absent)];
+  return [svg.node(), note([slope, absent])];
 }
 
 export function activity(sides) {
@@ -165,5 +165,5 @@ export function activity(sides) {
     tail_ns > end / 20
       ? `For its last ${duration(tail_ns)}, the GPU is under half as busy as at its peak.`
       : null;
-  return [svg.node(), tail && h("p", { class: "muted small" }, tail)];
+  return [svg.node(), note(tail)];
 }

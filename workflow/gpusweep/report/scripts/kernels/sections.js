@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { known, number, percent, rate, size } from "../units.js";
 import { activity, roofline } from "./charts.js";
-import { bars, NOT_COLLECTED, notCollected } from "./sides.js";
+import { bars, NOT_COLLECTED, notCollected, note } from "./sides.js";
 
 const MOST_STALLS = 6;
 const RESOURCES = {
@@ -13,8 +13,6 @@ const RESOURCES = {
   blocks: "Block slots",
   barriers: "Barriers",
 };
-
-const note = (text) => text && h("p", { class: "muted small" }, text);
 
 function throughput(sides) {
   const pipes = Object.keys(sides.at(-1).profile.throughput.pipes).slice(0, 2);

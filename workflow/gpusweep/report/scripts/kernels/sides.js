@@ -5,6 +5,8 @@ import { known, percent } from "../units.js";
 
 export const NOT_COLLECTED = "not collected";
 
+export const note = (text) => text && h("p", { class: "muted small" }, text);
+
 export function legend(sides) {
   if (sides.length < 2) return null;
   const origin = ({ data }) => (sides[0].data === sides[1].data ? "" : ` in ${data.label}`);

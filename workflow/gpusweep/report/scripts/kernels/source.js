@@ -3,6 +3,7 @@
 import { dataTable, h } from "../dom.js";
 import { link } from "../router.js";
 import { number, percent } from "../units.js";
+import { note } from "./sides.js";
 
 const MOST_LINES = 300;
 
@@ -38,7 +39,7 @@ function listing({ profile, data, colour, role }, table, paired) {
         h(
           "span",
           { class: "name" },
-          value("source") ?? value("sass") ?? `${value("file") ?? "unknown file"}`,
+          value("source") ?? value("sass") ?? value("file") ?? "unknown file",
         ),
         waste(value).map((text) => [" ", h("span", { class: "badge warn" }, text)]),
       ],
@@ -65,7 +66,7 @@ function listing({ profile, data, colour, role }, table, paired) {
     { class: "source" },
     paired && h("h3", {}, `${role}: ${profile.name}`),
     dataTable(columns, all.filter((row) => hottest.has(row)).map(cells)),
-    cut && h("p", { class: "muted small" }, cut),
+    note(cut),
   );
 }
 

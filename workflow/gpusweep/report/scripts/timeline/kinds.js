@@ -71,6 +71,8 @@ export const KINDS = Object.entries({
   },
 }).map(([name, kind], index) => ({ name, index, table: name, prefix: "", ...kind }));
 
+export const GPU_WORK = ["kernels", "memcpys", "memsets", "graph_launches"];
+
 export const LEGEND = [
   ["--kernel-0", "Kernel"],
   ["--orange", "Copy to device"],

@@ -1,6 +1,8 @@
 // The timeline's rows: each GPU with its streams, then processes with their threads, then metrics.
 // A row is a heading with `children`, a lane with `selections` of events, or a metric's curve.
 
+import { GPU_WORK } from "./kinds.js";
+
 // [kind, label, minor]. Minor lanes repeat others or are seldom needed, and start hidden.
 const THREAD_LANES = [
   ["nvtx_ranges", "NVTX"],
@@ -21,7 +23,6 @@ const THREAD_LANES = [
 ];
 // On a thread that uses CUDA or NVTX, these explain what it did between its calls.
 const SHOWN_ON_BUSY_THREADS = ["os_calls", "file_accesses", "cpu_samples"];
-const GPU_WORK = ["kernels", "memcpys", "memsets", "graph_launches"];
 
 /** Split a kind's events by some columns: [{ source, rows, ...the columns' values }]. */
 function selections(trace, kind, columns) {

@@ -2,10 +2,10 @@
 
 import { dataTable, h, swatch } from "../dom.js";
 import { duration, number, percent, size } from "../units.js";
+import { GPU_WORK } from "./kinds.js";
 import { search } from "./strips.js";
 
 const MOST_NAMES = 12;
-const GPU = ["kernels", "memcpys", "memsets", "graph_launches"];
 
 /** For each label of a kind: the events that touch [from, to], and their time inside it. */
 function tally(source, from, to) {
@@ -67,9 +67,10 @@ function paneTotals(pane, [from, to], labelled) {
     const ns = trace.busy(device).coveredUntil(to) - trace.busy(device).coveredUntil(from);
     return `${device.label} busy ${duration(Math.round(ns))} (${percent(ns / (to - from))})`;
   });
-  const tables = [table("GPU work", sums(GPU)), table("API calls", sums(["api_calls"]))].filter(
-    Boolean,
-  );
+  const tables = [
+    table("GPU work", sums(GPU_WORK)),
+    table("API calls", sums(["api_calls"])),
+  ].filter(Boolean);
   return h(
     "div",
     {},

@@ -1,18 +1,11 @@
 // One trace, ready to draw: its rows, its events by id, and the links between them.
 
-import { KINDS } from "./kinds.js";
+import { GPU_WORK, KINDS } from "./kinds.js";
 import { layout } from "./layout.js";
 import { kindOf, rowOf, Source } from "./source.js";
 import { endToEnd, gather, stack, union } from "./strips.js";
 
-const LAUNCHED = [
-  "kernels",
-  "memcpys",
-  "memsets",
-  "graph_launches",
-  "graphics_work",
-  "host_callbacks",
-];
+const LAUNCHED = [...GPU_WORK, "graphics_work", "host_callbacks"];
 const traces = new WeakMap();
 
 export function traceOf(data) {
