@@ -1,6 +1,8 @@
 """Real headless Chromium. Any console error or network request fails the test."""
 
+import csv
 import functools
+import io
 import os
 import shutil
 import sqlite3
@@ -9,6 +11,8 @@ from contextlib import closing
 import pytest
 
 from gpusweep.cli import main
+from gpusweep.report.captures import capture_pages
+from gpusweep.report.page import render
 
 
 class Report:
@@ -44,6 +48,10 @@ class Report:
             self.page.get_by_role("button", name=label, exact=True).click()
         return started.value.path().read_bytes()
 
+    def exported(self):
+        """The rows of the CSV export."""
+        return list(csv.DictReader(io.StringIO(self.download("CSV").decode("utf-8-sig"))))
+
 
 @pytest.fixture(scope="session")
 def browser():
@@ -78,6 +86,18 @@ def browse(browser):
     for context in contexts:
         context.close()
     assert [str(fault) for fault in faults] == []
+
+
+@pytest.fixture
+def browse_views(browse, tmp_path):
+    """`browse_views(views, fragment="")` opens the capture pages of these views."""
+
+    def open_views(views, fragment=""):
+        page = tmp_path / "page.html"
+        page.write_text(render("t", [capture_pages(views)]), encoding="utf-8")
+        return browse(page, fragment)
+
+    return open_views
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,7 @@ import pytest
 from gpusweep import units
 from gpusweep.analyse import kernels
 from gpusweep.read.capture import open_capture
-from gpusweep.report.captures import View, capture_pages, contents
-from gpusweep.report.page import render
+from gpusweep.report.captures import View, contents
 
 LIMITERS = "limiters.ncu-rep"
 
@@ -69,24 +68,21 @@ def test_the_first_report_is_the_baseline_and_gaps_are_named(browse, view):
     assert "--section WarpStateStats" in report.text
 
 
-def test_a_traced_kernel_leads_to_its_counters_and_back(browse, capture, tmp_path):
+def test_a_traced_kernel_leads_to_its_counters_and_back(browse_views, capture):
     with (
         open_capture(capture("large_fused.sqlite")) as trace,
         open_capture(capture("large_fused.ncu-rep")) as counters,
     ):
-        part = capture_pages([View("a/b?", "fused", trace=trace, counters=counters)])
-    (page := tmp_path / "page.html").write_text(render("t", [part]), encoding="utf-8")
-    report = browse(page, "#timeline/a%2Fb%3F?table=kernels&row=0")
+        views = [View("a/b?", "fused", trace=trace, counters=counters)]
+        report = browse_views(views, "#timeline/a%2Fb%3F?table=kernels&row=0")
     report("text=Kernel page").click()
     assert report.settle()("h1").inner_text() == "fused_chain"
     report("text=Find on the timeline").click()
     assert "8 events found" in report.settle().text
 
 
-def test_launches_beyond_the_limit_are_announced(browse, limiters, tmp_path, monkeypatch):
+def test_launches_beyond_the_limit_are_announced(browse_views, limiters, monkeypatch):
     monkeypatch.setattr(contents, "MAX_LAUNCHES", 2)
-    part = capture_pages([View("a", "limiters", counters=limiters)])
-    (page := tmp_path / "page.html").write_text(render("t", [part]), encoding="utf-8")
-    report = browse(page)
+    report = browse_views([View("a", "limiters", counters=limiters)])
     assert "hold 2 of 9 launches" in report.text
     assert "does not hold launch 99" in report.go("#kernels/a?launch=99").text

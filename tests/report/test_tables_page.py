@@ -1,6 +1,5 @@
 """The tables: their values, sorting, filters, groups, columns, exports and links."""
 
-import csv
 import io
 
 import openpyxl
@@ -29,10 +28,6 @@ def status(report):
     return expect(report("[data-part=status]"))
 
 
-def exported(report):
-    return list(csv.DictReader(io.StringIO(report.download("CSV").decode("utf-8-sig"))))
-
-
 @pytest.mark.parametrize(
     ("name", "declared"),
     [
@@ -44,7 +39,7 @@ def exported(report):
     ids=lambda value: getattr(value, "name", value),
 )
 def test_the_page_holds_exactly_the_stored_values(browse, view, capture, name, declared):
-    rows = exported(browse(view(name), f"#tables/1?table={declared.name}"))
+    rows = browse(view(name), f"#tables/1?table={declared.name}").exported()
     names = [column for column in rows[0] if column in declared.names]
     with open_capture(capture(name), [declared]) as stored:
         expected = stored.rows(declared, names)
@@ -85,7 +80,7 @@ def test_group_then_open_a_group(tables, sql):
         totals.setdefault(name, []).append(ns)
     tables("[data-part=group]").select_option("name")
     status(tables).to_have_text(f"{len(totals)} groups of 520 rows")
-    groups = exported(tables)
+    groups = tables.exported()
     assert {g["name"]: (int(g["count"]), int(g["total_ns"])) for g in groups} == {
         name: (len(times), sum(times)) for name, times in totals.items()
     }
@@ -123,7 +118,7 @@ def test_columns_can_be_hidden_and_shown(tables):
     tables.page.get_by_label("Stream", exact=True).uncheck()
     tables.page.get_by_label("Demangled name", exact=True).check()
     expect(cells(tables, "stream").first).to_be_hidden()
-    names = exported(tables)[0]
+    names = tables.exported()[0]
     assert "demangled_name" in names
     assert "stream" not in names
     expect(tables("[data-part=columns]")).to_be_hidden()
@@ -136,7 +131,7 @@ def test_every_format_holds_every_row_not_only_the_page(tables, sql):
     header, *rows = sheet.iter_rows(values_only=True)
     assert header[:3] == ("name", "start_ns", "duration_ns")
     assert [row[:3] for row in rows] == expected
-    assert len(exported(tables)) == len(expected)
+    assert len(tables.exported()) == len(expected)
     assert tables.download("HTML").count(b"<tr>") == len(expected) + 1
     caption, _, _, *lines = tables.download("Text").decode().splitlines()
     assert "profiled" in caption

@@ -1,6 +1,5 @@
 """`gpusweep view`: the summary, any capture, the limits, and text that stays text."""
 
-import csv
 import io
 import json
 import shutil
@@ -13,15 +12,10 @@ import pytest
 from gpusweep import units
 from gpusweep.cli import main
 from gpusweep.read.capture import open_capture
-from gpusweep.report.captures import View, capture_pages, pages
-from gpusweep.report.page import render
+from gpusweep.report.captures import View, pages
 
 HOSTILE = '=1+1</script><img src=x onerror=alert(1)>"q",\'<T>&amp;<!--stale--> µ'
 TOTALS = "SELECT count(*), sum(end - start) FROM CUPTI_ACTIVITY_KIND_KERNEL"
-
-
-def rows_of(report):
-    return list(csv.DictReader(io.StringIO(report.download("CSV").decode("utf-8-sig"))))
 
 
 def test_the_command_writes_one_file_and_says_so(cli, capture, tmp_path):
@@ -75,7 +69,7 @@ def test_a_range_keeps_its_instances_and_says_what_it_left_out(browse, view):
     report = browse(view("cnn_base.sqlite", "--range", "load"))
     assert "the median of 5" in report.text
     assert "events at other times" in report.text
-    assert len(rows_of(report.go("#tables/1?table=memcpys"))) == 10
+    assert len(report.go("#tables/1?table=memcpys").exported()) == 10
     assert "Kernels" not in report("nav").inner_text()
 
 
@@ -114,7 +108,7 @@ def test_beyond_the_limit_events_merge_and_totals_stay_exact(browse, view, sql):
     [(count, ns)] = sql("sync_each.sqlite", TOTALS)
     assert "Events are merged" in report.go("#timeline").text
     assert f"\t{count}\t{units.duration(ns)}" in report(".details").inner_text()
-    rows = rows_of(report.go("#tables"))
+    rows = report.go("#tables").exported()
     assert len(rows) < 100
     assert sum(int(row["count"]) for row in rows) == count
     assert sum(int(row["total_ns"]) for row in rows) == ns
@@ -122,26 +116,22 @@ def test_beyond_the_limit_events_merge_and_totals_stay_exact(browse, view, sql):
     assert "merged events" in report.settle()(".details").inner_text()
 
 
-def test_views_beyond_the_limit_are_named(browse, capture, tmp_path, monkeypatch):
+def test_views_beyond_the_limit_are_named(browse_views, capture, monkeypatch):
     monkeypatch.setattr(pages, "MAX_VIEWS", 1)
     with open_capture(capture("small_fused.sqlite")) as tables:
-        part = capture_pages([View(key, f"variant {key}", trace=tables) for key in "ab"])
-    (page := tmp_path / "page.html").write_text(render("t", [part]), encoding="utf-8")
-    report = browse(page)
+        report = browse_views([View(key, f"variant {key}", trace=tables) for key in "ab"])
     report("summary").click()
     assert "variant b" in report("details").inner_text()
     assert "does not hold that" in report.go("#timeline/b").text
 
 
-def test_a_view_with_nothing_to_show_does_not_stop_the_others(browse, capture, tmp_path):
+def test_a_view_with_nothing_to_show_does_not_stop_the_others(browse_views, capture):
     with open_capture(capture("small_fused.sqlite")) as tables:
         views = [
             View("a", "crashed", trace=tables, trace_range="never", counters=tables),
             View("b", "ran", trace=tables, trace_range="step", baseline="a"),
         ]
-        part = capture_pages(views)
-    (page := tmp_path / "page.html").write_text(render("t", [part]), encoding="utf-8")
-    report = browse(page, "#summary/a")
+        report = browse_views(views, "#summary/a")
     assert 'no complete "never"' in report.text
     assert report.go("#tables")(".tabulator-row").count() == 0
     assert report.go("#timeline")(".pane-title .name").all_inner_texts() == ["ran"]
@@ -163,7 +153,7 @@ def test_names_stay_text_in_every_page_and_export(browse, capture, view, tmp_pat
     assert report(".tabulator-cell[tabulator-field=name]").first.inner_text() == HOSTILE
     cell = openpyxl.load_workbook(io.BytesIO(report.download("Excel"))).active["A2"]
     assert (cell.value, cell.data_type) == (HOSTILE, "s")
-    assert rows_of(report)[0]["name"] == f"'{HOSTILE}"
+    assert report.exported()[0]["name"] == f"'{HOSTILE}"
     assert HOSTILE in report.download("Text").decode()
     (exported := tmp_path / "export.html").write_bytes(report.download("HTML"))
     other = report.page.context.new_page()
