@@ -15,6 +15,12 @@ def cycles(launch: Launch) -> float | None:
     )
 
 
+def _active_share(launch: Launch, part: str) -> float | None:
+    """The two counts can come from different replays, of which one ran longer."""
+    share = quotient(launch.value(f"sm__cycles_active.{part}"), cycles(launch))
+    return share and min(share, 1.0)
+
+
 def _tail(samples: list[tuple[int, float]]) -> tuple[int, float] | None:
     """The length of the last stretch under half of the peak, and its level against that peak."""
     busy = [index for index, (_, value) in enumerate(samples) if value > 0]
@@ -56,10 +62,7 @@ def balance(launch: Launch, blocks: int | None, thinned_out: bool) -> Balance:
         sms = round(blocks / resident / waves)
     if sms and blocks and resident:  # A CSV rounds a small number of waves to 0.
         waves = blocks / resident / sms
-    mean, least, most = (
-        quotient(launch.value(f"sm__cycles_active.{part}"), cycles(launch))
-        for part in ("avg", "min", "max")
-    )
+    mean, least, most = (_active_share(launch, part) for part in ("avg", "min", "max"))
     tails = [_tail(launch.samples.get(ACTIVE_SMS, []))]
     tails += [_tail(_issue_rate(launch))] if thinned_out else []
     tail_ns, level = max(filter(None, tails), default=(None, None))

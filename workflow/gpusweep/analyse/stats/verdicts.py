@@ -207,7 +207,7 @@ class Run:
             found, reason = Comparison(), "it was not timed"
         else:
             found = compare(*pair(baseline.series.medians, timed.series.medians), self.standard)
-            reason = wording.unsettled(found)
+            reason = wording.unsettled(found, name)
         if timed.variant["output"] == "wrong":
             reason = ": ".join(filter(None, ["its output is wrong", timed.variant["output_note"]]))
             return replace(found, verdict="invalid", blocks_needed=None), reason

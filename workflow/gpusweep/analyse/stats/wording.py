@@ -37,12 +37,12 @@ def effect(comparison: Comparison) -> str:
     return f"{times(max(comparison.speedup, 1 / comparison.speedup))}× {comparison.verdict}"
 
 
-def unsettled(comparison: Comparison) -> str | None:
+def unsettled(comparison: Comparison, other: str = "the baseline") -> str | None:
     """Why a comparison is inconclusive, and the next step."""
     if comparison.verdict != "inconclusive":
         return None
     if not comparison.blocks:
-        return "no block holds a time above zero for both it and the baseline"
+        return f"no block holds a time above zero for both it and {other}"
     if comparison.blocks == 1:
         return f"one block cannot show the noise; measure {comparison.blocks_needed}"
     return f"about {comparison.blocks_needed:,} blocks would likely settle it"

@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import os
 import pickle
 import subprocess
 import sys
@@ -11,6 +10,8 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
+
+import pyarrow as pa
 
 from gpusweep import nsight
 from gpusweep.errors import UserError
@@ -69,7 +70,7 @@ def launches(
         log = stack.enter_context((folder / "log").open("a+b"))
         plain = _plain_copy(path, folder)
         by_size = 1 if only else plain.stat().st_size // _BYTES_FOR_A_WORKER + 1
-        step = min(count, by_size, os.cpu_count() or 1, _MOST_WORKERS)
+        step = min(count, by_size, pa.cpu_count(), _MOST_WORKERS)
         job = {"module_folder": str(module_folder(path)), "report": str(plain), "step": step}
         workers = []
         for first in range(step):
