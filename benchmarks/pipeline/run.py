@@ -18,6 +18,7 @@ from gpusweep.config.load import load
 
 HERE = Path(__file__).parent
 PROGRAM = [sys.executable, HERE / "workload.py"]
+REPEATS = 3  # Each starts from an empty results folder.
 
 
 def timed(*command: object) -> float:
@@ -48,13 +49,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         # Whoever goes first also compiles the kernel, and reads Python and Nsight from the disk.
-        first = ours(scratch / "first")
-        theirs, own = usual(scratch), ours(scratch / "second")
-    total = sum(theirs.values())
-    parts = ", ".join(f"{tool} {seconds:.1f} s" for tool, seconds in theirs.items())
-    print(f"The usual script: {total:.1f} s ({parts})")
-    print(f"gpusweep: {own:.1f} s, or {own / total:.1%} of that (target: a third)")
-    print(f"gpusweep, run before either to warm the machine: {first:.1f} s")
+        print(f"gpusweep, run first to warm the machine: {ours(scratch / 'first'):.1f} s")
+        theirs = usual(scratch)
+        total = sum(theirs.values())
+        parts = ", ".join(f"{tool} {seconds:.1f} s" for tool, seconds in theirs.items())
+        print(f"The usual script: {total:.1f} s ({parts})")
+        for repeat in range(REPEATS):
+            own = ours(scratch / f"sweep{repeat}")
+            print(f"gpusweep: {own:.1f} s, or {own / total:.1%} of that (target: a third)")
 
 
 if __name__ == "__main__":
