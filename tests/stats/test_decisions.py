@@ -176,6 +176,15 @@ def test_the_record_names_what_is_unknown(made):
         assert any(words in line for line in record.unknowns)
 
 
+def test_records_of_two_kinds_of_hardware_name_theirs(made, tmp_path):
+    for variant, (old, new) in (("base", (2e6, 1e6)), ("new", (1e6, 2e6))):
+        made.time(made.add(variant, old, hardware="Old GPU"), new, hardware="New GPU")
+    made.analyse()
+    (path,) = decision.write(made.folder, tmp_path / "records")
+    headings = [line for line in path.read_text().splitlines() if line.startswith("## ")]
+    assert headings == ["## Keep: v=new on Old GPU", "## Reject: v=new on New GPU"]
+
+
 def test_users_text_stays_text_in_markdown(made, tmp_path):
     from markdown_it import MarkdownIt
 

@@ -54,12 +54,14 @@ def _labelled(items: Iterable[tuple[str, str]]) -> str:
     )
 
 
-def _name(record: Record) -> str:
-    return wording.cell(vars(record))
-
-
 def _document(answer: dict, found: list[Record]) -> str:
     shown = sorted(found, key=lambda record: _ORDER[record.decision])[:MOST_RECORDS]
+    several = len({record.hardware for record in found}) > 1
+
+    def name(record: Record) -> str:
+        where = f" on {record.hardware}" if several and record.hardware else ""
+        return wording.cell(vars(record)) + where
+
     parts = [f"# Decision record: {_text(answer['experiment'])}"]
     if answer["source"] == "recorded":
         parts.append("> **Recorded results.** They were measured earlier, on another machine.")
@@ -67,16 +69,17 @@ def _document(answer: dict, found: list[Record]) -> str:
         _labelled([("Question", answer["question"] or "not stated"), ("Answer", answer["answer"])])
     )
     if len(found) > 1:
-        rows = ((_name(record), record.decision, record.reason) for record in shown)
+        rows = ((name(record), record.decision, record.reason) for record in shown)
         parts.append(_table(("Variant", "Decision", "Why"), rows))
     if len(found) > len(shown):
         parts.append(f"{len(found) - len(shown):,} more are in `tables/decisions.parquet`.")
-    return "\n\n".join([*parts, *map(_section, shown)]) + "\n"
+    parts += [_section(record, name(record)) for record in shown]
+    return "\n\n".join(parts) + "\n"
 
 
-def _section(record: Record) -> str:
+def _section(record: Record, name: str) -> str:
     parts = [
-        f"## {record.decision.capitalize()}: {_text(_name(record))}",
+        f"## {record.decision.capitalize()}: {_text(name)}",
         f"Against {_text(record.baseline)}. {_text(record.reason)}",
         _labelled(record.summary),
         _table(("Criterion", "Observed", "Status"), record.criteria),
