@@ -22,9 +22,11 @@ PROFILE = "profile -t cuda,nvtx --sample=none --cpuctxsw=none --cuda-graph-trace
 def record(language: str, command: list[str], scratch: Path, folder: Path) -> None:
     stem = scratch / f"{language}-trace"
     profile = [str(nsight.find("nsys")), *PROFILE.split(), "--export=sqlite", "-o", str(stem)]
-    subprocess.run([*profile, *command, "--traced"], stdout=subprocess.DEVNULL, timeout=60)
+    subprocess.run(
+        [*profile, *command, "--traced"], stdout=subprocess.DEVNULL, timeout=60, check=True
+    )
     for process in range(PROCESSES):
-        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=40)
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=40, check=True)
         with (folder / "times.jsonl").open("a") as times:
             for line in done.stdout.splitlines():
                 row = {"language": language, "process": process, **json.loads(line)}
