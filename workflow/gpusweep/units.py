@@ -1,4 +1,4 @@
-"""Numbers as people read them. A missing value reads "unknown", never 0."""
+"""Numbers and names as people read them. A missing value reads "unknown", never 0."""
 
 import math
 from collections.abc import Sequence
@@ -61,3 +61,9 @@ def ratio(value: Any) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shorten(text: str, width: int = 70) -> str:
+    """One printable line of at most this width."""
+    text = "".join(each if each.isprintable() else " " for each in text)
+    return text if len(text) <= width else f"{text[: width - 1]}…"

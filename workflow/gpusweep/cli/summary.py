@@ -8,10 +8,9 @@ from typing import Any
 from gpusweep.cli import Result, warn, whole_number
 from gpusweep.read.numbers import add_decimal_flag
 from gpusweep.report.plain import printable
-from gpusweep.units import counted, duration, percent, size
+from gpusweep.units import counted, duration, percent, shorten, size
 
 _TOP = 10
-_NAME_WIDTH = 70
 Row = dict[str, Any]
 Layout = dict[str, Callable[[Row], str]]
 
@@ -118,7 +117,7 @@ def _table(rows: list[Row], layout: Layout) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
     return [
         "",
-        *("  ".join([*map(str.rjust, line, widths), _shortened(line[-1])]) for line in cells),
+        *("  ".join([*map(str.rjust, line, widths), shorten(line[-1])]) for line in cells),
     ]
 
 
@@ -131,7 +130,3 @@ def _kernel(row: Row) -> str:
 
 def _range(domain: str | None, name: str | None) -> str:
     return f"{domain}:{name}" if domain else name or "unnamed"
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _NAME_WIDTH else name[: _NAME_WIDTH - 1] + "…"

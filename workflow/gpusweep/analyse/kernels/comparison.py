@@ -6,10 +6,9 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from gpusweep.analyse.kernels.launches import ACTIVE, ELAPSED, Launch, load
-from gpusweep.analyse.kernels.terminal import shorten
 from gpusweep.errors import UserError
 from gpusweep.tables.store import Tables
-from gpusweep.units import counted, duration, rate, ratio, significant, size
+from gpusweep.units import counted, duration, rate, ratio, shorten, significant, size
 
 Kernel = list[Launch]  # The launches of one function.
 Match = tuple[list[Kernel], list[Kernel]]

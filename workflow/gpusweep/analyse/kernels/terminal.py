@@ -6,15 +6,9 @@ from collections.abc import Iterator, Sequence
 from gpusweep.analyse.kernels.model import Hotspot, Profile, Traffic
 from gpusweep.analyse.kernels.profile import representatives
 from gpusweep.analyse.kernels.spread import RAMP_NS
-from gpusweep.units import counted, duration, percent, rate, significant, size
+from gpusweep.units import counted, duration, percent, rate, shorten, significant, size
 
-_MOST_KERNELS, _MOST_ITEMS, _WIDTH = 10, 3, 70
-
-
-def shorten(text: str, width: int = _WIDTH) -> str:
-    """One printable line of at most this width."""
-    text = "".join(each if each.isprintable() else " " for each in text)
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+_MOST_KERNELS, _MOST_ITEMS = 10, 3
 
 
 def _shares(**parts: float | None) -> str:
