@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from gpusweep import units
 from gpusweep.analyse.decide.facts import CELL, cell
 from gpusweep.analyse.stats import wording
-from gpusweep.analyse.stats.experiment import Experiment, Row, grouped, own_changes
+from gpusweep.analyse.stats.experiment import Experiment, Row, grouped, latest_changes
 from gpusweep.analyse.stats.paired import Comparison
 from gpusweep.tables import explanation, verdicts
 from gpusweep.tables.store import Tables
@@ -48,8 +48,7 @@ class Check:
 
 
 def checks(tables: Tables, experiments: list[Experiment]) -> Iterator[Check]:
-    latest = [row for row in tables.rows(verdicts.VERDICTS) if row["current"]]
-    judged = grouped(own_changes(latest, tables.rows(verdicts.INCREMENTS)), "experiment")
+    judged = grouped(latest_changes(tables), "experiment")
     criteria = grouped(tables.rows(verdicts.CRITERIA), *CELL, "hardware")
     expected = grouped(tables.rows(verdicts.EXPECTATIONS), *CELL)
     kernels = grouped(tables.rows(explanation.DIFF_KERNELS), *CELL)

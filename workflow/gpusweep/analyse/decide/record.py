@@ -15,7 +15,7 @@ from gpusweep.analyse.stats.experiment import (
     Row,
     experiments,
     grouped,
-    own_changes,
+    latest_changes,
     pick,
 )
 from gpusweep.analyse.stats.paired import Comparison
@@ -72,7 +72,7 @@ class _Evidence:
         self.facts = Facts(tables)
         self.fusion = Fusion(tables, self.facts)
         self.shortfall = Shortfall(tables)
-        judged = own_changes(latest(verdicts.VERDICTS), tables.rows(verdicts.INCREMENTS))
+        judged = latest_changes(tables)
         self.verdicts = grouped(judged, *_PLACE)
         self.rivals = grouped(judged, "experiment", "condition", "hardware")
         self.timings = grouped(latest(verdicts.TIMINGS), *_PLACE)

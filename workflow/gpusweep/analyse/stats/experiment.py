@@ -10,6 +10,7 @@ from typing import Any
 from gpusweep.config.criteria import Criteria
 from gpusweep.tables import sweep
 from gpusweep.tables.store import Tables
+from gpusweep.tables.verdicts import INCREMENTS, VERDICTS
 
 Row = dict[str, Any]
 
@@ -77,6 +78,12 @@ def own_changes(verdicts: list[Row], increments: list[Row]) -> list[Row]:
     place = ("experiment", "condition", "variant", "hardware")
     steps = {tuple(row[name] for name in place): row for row in increments}
     return [row | steps.get(tuple(row[name] for name in place), {}) for row in verdicts]
+
+
+def latest_changes(tables: Tables) -> list[Row]:
+    """The verdicts that the latest run's decisions rest on."""
+    latest = [row for row in tables.rows(VERDICTS) if row["current"]]
+    return own_changes(latest, tables.rows(INCREMENTS))
 
 
 def experiments(tables: Tables) -> list[Experiment]:
