@@ -34,10 +34,18 @@ def union(a: Intervals, b: Intervals) -> Intervals:
 
 
 def intersect(a: Intervals, b: Intervals) -> Intervals:
-    (a_starts, a_ends), (b_starts, b_ends) = merge(*a), merge(*b)
-    first = np.searchsorted(b_ends, a_starts, "right")
-    of_a, of_b = expand(first, np.searchsorted(b_starts, a_ends, "left"))
-    return np.maximum(a_starts[of_a], b_starts[of_b]), np.minimum(a_ends[of_a], b_ends[of_b])
+    return clipped(merge(*a), merge(*b))[1]
+
+
+def clipped(windows: Intervals, by_start: Intervals) -> tuple[Ints, Intervals]:
+    """Each interval cut to each window that it meets, with that window's row.
+
+    One that lies inside an earlier interval may miss the window, and then has no positive length.
+    """
+    (opens, closes), (starts, ends) = windows, by_start
+    first = np.searchsorted(np.maximum.accumulate(ends), opens, "right")
+    window, met = expand(first, np.searchsorted(starts, closes))
+    return window, (np.maximum(opens[window], starts[met]), np.minimum(closes[window], ends[met]))
 
 
 def covered_within(a: Intervals, starts: ArrayLike, ends: ArrayLike) -> Ints:

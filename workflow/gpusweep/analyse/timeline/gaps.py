@@ -83,16 +83,12 @@ def _moments(window: Window, gaps: pd.DataFrame, until: Ints) -> Ints:
     for cause in ("sync", "allocation", "blocking_copy"):
         caused, causing = np.flatnonzero(gaps.cause == cause), among(calls.role, _ACTIVITIES[cause])
         for thread, own in groups(gaps.thread.to_numpy()[caused]):
-            began, ended = spans(calls, causing & (calls.thread.to_numpy() == thread))
-            rows = caused[own]
-            first = np.searchsorted(np.maximum.accumulate(ended), starts[rows], "right")
-            gap, call = intervals.expand(first, np.searchsorted(began, until[rows]))
-            rows = rows[gap]
-            inside = np.maximum(began[call], starts[rows])
-            ns = np.minimum(ended[call], until[rows]) - inside
+            rows, made = caused[own], spans(calls, causing & (calls.thread.to_numpy() == thread))
+            gap, (began, ended) = intervals.clipped((starts[rows], until[rows]), made)
+            rows, ns = rows[gap], ended - began
             np.maximum.at(longest, rows, ns)
             best = ns == longest[rows]
-            moments[rows[best]] = inside[best]
+            moments[rows[best]] = began[best]
     return moments
 
 
