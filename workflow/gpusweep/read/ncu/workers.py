@@ -11,9 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-import pyarrow as pa
-
-from gpusweep import nsight
+from gpusweep import nsight, parallel
 from gpusweep.errors import UserError
 from gpusweep.read.ncu import container
 
@@ -70,7 +68,7 @@ def launches(
         log = stack.enter_context((folder / "log").open("a+b"))
         plain = _plain_copy(path, folder)
         by_size = 1 if only else plain.stat().st_size // _BYTES_FOR_A_WORKER + 1
-        step = min(count, by_size, pa.cpu_count(), _MOST_WORKERS)
+        step = min(count, by_size, parallel.workers(), _MOST_WORKERS)
         job = {"module_folder": str(module_folder(path)), "report": str(plain), "step": step}
         workers = []
         for first in range(step):
