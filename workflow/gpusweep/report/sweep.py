@@ -1,8 +1,9 @@
 """The report of a sweep, from its tables alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from gpusweep import parallel
 from gpusweep.analyse.stats import wording
@@ -42,15 +43,11 @@ def build(results_dir: Path, settings: Report) -> Path:
         cache.forget_unused()
         return part, failures
 
-    def captures() -> tuple[Part, list[str]]:
-        return capture_part(tables, studies), []
-
-    parts, (failures, _) = zip(
-        *parallel.each(lambda make: make(), [overview, captures]), strict=True
-    )
+    halves: list[Callable[[], Any]] = [overview, lambda: capture_part(tables, studies)]
+    (front, failures), captures = parallel.each(lambda make: make(), halves)
     measured = _latest_measurements(tables, studies)
     banners = [*_recorded(studies, measured), *_unsaved(failures)]
-    html = render(title, parts, subtitle=_where_and_when(measured), banners=banners)
+    html = render(title, [front, captures], subtitle=_where_and_when(measured), banners=banners)
     write_text(folder / "index.html", html)
     return folder / "index.html"
 

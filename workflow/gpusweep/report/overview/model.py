@@ -119,7 +119,7 @@ class Cell:
     def baseline(self) -> "Cell | None":
         return self.study.baselines.get(self.place)
 
-    @property
+    @cached_property
     def previous(self) -> "Cell | None":
         """On any hardware, as it may not have been timed on this one."""
         wanted = self.condition, self.row["previous"]
