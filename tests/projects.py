@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from gpusweep.share.project import create
@@ -40,6 +41,13 @@ def need(*programs):
     if absent := [name for name in programs if not shutil.which(name, path=path)]:
         assert not os.environ.get("CI"), f"CI must have {absent}"
         pytest.skip(f"{absent[0]} is not installed")
+
+
+def running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def until(condition, seconds=180):

@@ -4,14 +4,12 @@ import os
 import re
 import runpy
 import shutil
-from pathlib import Path
 
 import pytest
 
 from gpusweep.config.load import load
-from projects import BIN, QUICK, Project, need
+from projects import BIN, QUICK, ROOT, Project, need
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a GPU or the network, or run elsewhere: in .ci/run, tests/cluster or tests/sweep.
 NOT_HERE = re.compile(r"^(make|npx|pytest|pip|nvcc|ncu|nsys) |^make$|slurm|gpu\.yaml|/studies/")

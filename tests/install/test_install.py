@@ -5,13 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from projects import BIN, QUICK, WORKLOAD, Project, need
+from projects import BIN, QUICK, ROOT, WORKLOAD, Project, need
 
-ROOT = Path(__file__).parents[2]
 ENVIRONMENTS = {"analysis": [], "cuda12": ["--extra=cuda12"], "cuda13": ["--extra=cuda13"]}
 
 

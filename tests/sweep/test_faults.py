@@ -5,11 +5,11 @@ import os
 import signal
 import time
 
-import psutil
 import pytest
 
 from gpusweep import raw
 from gpusweep.measure import task
+from projects import running
 
 FAULTY = """
 import ctypes, os, subprocess, threading, time
@@ -36,10 +36,6 @@ def setup(way):
             threading.Event().wait()
     return step
 """
-
-
-def alive(pid):
-    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
 
 def wait_until(condition, seconds=120):
@@ -70,7 +66,7 @@ def test_a_failed_variant_is_shown_and_the_rest_finish(project, way, failure):
     assert f"last words of {way}" in variants.log_tail[f"way={way}"]
     assert project.by_variant("verdicts", "blocks") == {f"way={way}": 0, "way=other": 2}
     if way == "child":
-        assert not any(map(alive, map(int, (project.folder / "children").read_text().split())))
+        assert not any(map(running, (project.folder / "children").read_text().split()))
 
 
 def test_a_failure_in_one_block_spares_that_block_and_is_made_up_for(project):
@@ -143,7 +139,7 @@ def test_after_an_interruption_nothing_finished_is_repeated(project, how):
     wait_until(lambda: stuck.exists() and stuck.read_text())
     os.killpg(run.pid, how)
     assert "Traceback" not in run.communicate(timeout=120)[0]
-    wait_until(lambda: not alive(int(stuck.read_text())))
+    wait_until(lambda: not running(stuck.read_text()))
     finished = {path: path.stat().st_ino for path in project.measurements()}
     assert "in 2 jobs" in project.snakemake()
     assert {path: path.stat().st_ino for path in finished} == finished

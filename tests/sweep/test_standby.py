@@ -6,13 +6,12 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 from gpusweep.measure import task
 from gpusweep.plan import sources
 from gpusweep.workflow import state
-from projects import until
+from projects import running, until
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 
@@ -37,11 +36,11 @@ def setup(ms):
 """
 
 
-def planned(project, more="", package=PACKAGE, blocks=2):
+def planned(project, more="", package=PACKAGE):
     """A plan whose blocks are one job, as they are on a host with one GPU."""
     site = project.write("../site/heavy.py", package).parent
     project.write("work.py", WORKLOAD.format(more=more))
-    project.configure(e={"blocks": blocks, "env": {"PYTHONPATH": str(site)}})
+    project.configure(e={"blocks": 2, "env": {"PYTHONPATH": str(site)}})
     plan = project.plan()
     first, *others = (job for job in plan.jobs.values() if job.rule == "time")
     first.tasks += [each for job in others for each in job.tasks]
@@ -62,13 +61,6 @@ def blocks(project):
 
 def ahead(project):
     return [[run["imported_ahead"] for run in block["commands"]] for block in blocks(project)]
-
-
-def running(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_imports_end_before_timing_and_each_block_has_its_own_process(project):
