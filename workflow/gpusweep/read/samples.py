@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from gpusweep import units
 from gpusweep.errors import UserError
 from gpusweep.read import numbers, text
+from gpusweep.tables.store import native_file
 
 REQUIRED = ("variant", "block", "ns")
 # Rows that differ in one of these were not measured side by side.
@@ -118,7 +119,7 @@ def _load_file(path: Path) -> _Columns:
 
 def _parquet(path: Path) -> _Columns:
     try:
-        with path.open("rb") as file:
+        with native_file(path) as file:
             table = pq.ParquetFile(file).read()
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{path} is a damaged Parquet file ({error}). Write it again.") from None

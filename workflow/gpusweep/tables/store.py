@@ -1,6 +1,8 @@
 """Write and read a folder of Parquet tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -93,10 +95,21 @@ def keep(data: pa.Table, table: Table, name: str, value: Any) -> pa.Table:
     return data.filter(pc.is_in(data[name], pa.array(allowed, table.arrow.field(name).type)))
 
 
+@contextmanager
+def native_file(path: Path) -> Iterator[pa.NativeFile]:
+    """Open a file for Arrow to read. Python opens it first, as its errors name the file.
+
+    Arrow's threads free what they read a little after the read returns. If Python owns that
+    memory and is exiting by then, the process crashes (apache/arrow#34314).
+    """
+    with path.open("rb"), pa.OSFile(os.fsencode(path)) as file:
+        yield file
+
+
 def _read(path: Path, columns: list[str], table: Table, encoded: bool) -> pa.Table:
     """Read columns. One that was declared after the file was written is null."""
     try:
-        with path.open("rb") as file:
+        with native_file(path) as file:
             parquet = pq.ParquetFile(file)
             stored = parquet.schema_arrow
             written = int((stored.metadata or {}).get(VERSION_KEY, FORMAT_VERSION))

@@ -46,6 +46,7 @@ def version(path: Path) -> str | None:
 def read(path: Path, wanted: Iterable[Table]) -> dict[Table, pa.Table]:
     found = {}
     for table in wanted:
-        data = pq.ParquetFile(pa.BufferReader(_member(path, f"{table.name}.parquet"))).read()
+        member = pa.BufferReader(_member(path, f"{table.name}.parquet"))
+        data = pq.ParquetFile(member).read(use_threads=False)  # See `store.native_file`.
         found[table] = data.select([n for n in schema_of(table).names if n in data.column_names])
     return found
