@@ -76,9 +76,10 @@ if timing and blocks in (2, 5) and not os.path.exists(f"stalled-{blocks}"):
     preempted = stalled(5)
     before |= project.records()
     slurm("srun", "--partition=urgent", "--cpus-per-task=4", "--mem=100", "true")
-    # Slurm holds a requeued job back for two minutes.
+    # Slurm holds a requeued job back for two minutes. Some wait must stay: a job that starts in
+    # the second of its preemption fails with "Job credential revoked".
     until(lambda: slurm("squeue", "-h", "-j", preempted, "-o", "%T") == "PENDING")
-    slurm("scontrol", "update", f"JobId={preempted}", "StartTime=now")
+    slurm("scontrol", "update", f"JobId={preempted}", "StartTime=now+2")
     output = finish(run)
 
     assert "200 cells in 3 jobs, an estimated" in output
