@@ -73,7 +73,9 @@ class Cuda:
             self._call("cuDeviceGetCount", byref(count))
             self._devices = count.value
         for device in set(range(self._devices)) - set(self._contexts):
-            if device == 0 or _is_active(self._driver, device):
+            flags, active = c_uint(), c_int()
+            self._call("cuDevicePrimaryCtxGetState", device, byref(flags), byref(active))
+            if active.value or device == 0:
                 self._contexts[device] = c_void_p()
                 self._call("cuDevicePrimaryCtxRetain", byref(self._contexts[device]), device)
                 if device == 0:
