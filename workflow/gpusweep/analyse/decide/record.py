@@ -15,13 +15,13 @@ from gpusweep.analyse.stats.experiment import (
     Row,
     experiments,
     grouped,
+    latest,
     latest_changes,
     pick,
 )
 from gpusweep.analyse.stats.paired import Comparison
 from gpusweep.config.criteria import Accept
 from gpusweep.tables import sweep, verdicts
-from gpusweep.tables.schema import Table
 from gpusweep.tables.store import Tables
 
 _PLACE = (*CELL, "hardware")
@@ -65,9 +65,6 @@ def records(tables: Tables) -> list[Record]:
 
 class _Evidence:
     def __init__(self, tables: Tables) -> None:
-        def latest(table: Table) -> list[Row]:
-            return [row for row in tables.rows(table) if row["current"]]
-
         self.experiments = {experiment.name: experiment for experiment in experiments(tables)}
         self.facts = Facts(tables)
         self.fusion = Fusion(tables, self.facts)
@@ -75,9 +72,9 @@ class _Evidence:
         judged = latest_changes(tables)
         self.verdicts = grouped(judged, *_PLACE)
         self.rivals = grouped(judged, "experiment", "condition", "hardware")
-        self.timings = grouped(latest(verdicts.TIMINGS), *_PLACE)
-        self.flags = grouped(latest(verdicts.FLAGS), *_PLACE)
-        self.floors = grouped(latest(verdicts.NOISE_FLOORS), "experiment", "hardware")
+        self.timings = grouped(latest(tables, verdicts.TIMINGS), *_PLACE)
+        self.flags = grouped(latest(tables, verdicts.FLAGS), *_PLACE)
+        self.floors = grouped(latest(tables, verdicts.NOISE_FLOORS), "experiment", "hardware")
         self.criteria = grouped(tables.rows(verdicts.CRITERIA), *_PLACE)
         self.notices = grouped(tables.rows(sweep.NOTICES), "experiment")
         columns = [name for name in sweep.MEASUREMENTS.names if name != "record"]

@@ -9,6 +9,7 @@ from typing import Any
 
 from gpusweep.config.criteria import Criteria
 from gpusweep.tables import sweep
+from gpusweep.tables.schema import Table
 from gpusweep.tables.store import Tables
 from gpusweep.tables.verdicts import INCREMENTS, VERDICTS
 
@@ -80,10 +81,13 @@ def own_changes(verdicts: list[Row], increments: list[Row]) -> list[Row]:
     return [row | steps.get(tuple(row[name] for name in place), {}) for row in verdicts]
 
 
+def latest(tables: Tables, table: Table) -> list[Row]:
+    return [row for row in tables.rows(table) if row["current"]]
+
+
 def latest_changes(tables: Tables) -> list[Row]:
     """The verdicts that the latest run's decisions rest on."""
-    latest = [row for row in tables.rows(VERDICTS) if row["current"]]
-    return own_changes(latest, tables.rows(INCREMENTS))
+    return own_changes(latest(tables, VERDICTS), tables.rows(INCREMENTS))
 
 
 def experiments(tables: Tables) -> list[Experiment]:
