@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gpusweep import nsight
+from projects import ROOT
 
-ROOT = Path(__file__).parent.parent
 OWN = Path(__file__).parent / "captures"
 PUBLIC = Path(os.environ.get("GPUSWEEP_PUBLIC_CAPTURES", ROOT.parent / "shared/captures/public"))
 

@@ -3,13 +3,12 @@
 import errno
 import os
 import signal
-import time
 
 import pytest
 
 from gpusweep import raw
 from gpusweep.measure import task
-from projects import running
+from projects import running, until
 
 FAULTY = """
 import ctypes, os, subprocess, threading, time
@@ -36,13 +35,6 @@ def setup(way):
             threading.Event().wait()
     return step
 """
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize(
@@ -136,10 +128,10 @@ def test_after_an_interruption_nothing_finished_is_repeated(project, how):
     run = project.start(  # A background job inherits an ignored Ctrl-C.
         start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     )
-    wait_until(lambda: stuck.exists() and stuck.read_text())
+    until(lambda: stuck.exists() and stuck.read_text(), 120)
     os.killpg(run.pid, how)
     assert "Traceback" not in run.communicate(timeout=120)[0]
-    wait_until(lambda: not running(stuck.read_text()))
+    until(lambda: not running(stuck.read_text()), 120)
     finished = {path: path.stat().st_ino for path in project.measurements()}
     assert "in 2 jobs" in project.snakemake()
     assert {path: path.stat().st_ino for path in finished} == finished
