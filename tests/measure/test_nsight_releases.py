@@ -12,6 +12,7 @@ from typing import get_args
 import pytest
 
 from gpusweep.config.passes import Feature, Trace
+from gpusweep.harness.budget import Budget
 from gpusweep.host import nsight
 from gpusweep.measure import counters, nsys_options, profilers, selection
 from gpusweep.measure.bench import Bench, Missing
@@ -101,7 +102,7 @@ def test_ncu_accepts_the_command_line(project, nsight_release, capture, tmp_path
     step = selection.first_steps(capture("cnn_base.sqlite"), ["cell"], "step")["cell"]
     filters = counters._filters(bench.config.counters, [step])
     for attempt in (
-        lambda: counters._profile(bench, names, filters, budget_s=0),
+        lambda: counters._profile(bench, names, filters, Budget(tmp_path / "ledger", 0)),
         lambda: counters.measure(bench, names),
     ):
         with contextlib.suppress(Missing):
@@ -113,34 +114,66 @@ def test_ncu_accepts_the_command_line(project, nsight_release, capture, tmp_path
         assert ("--section=PmSampling" in argv) == (not settings and nsight_release == "newest")
 
 
-def test_counters_run_each_variant_unforked_with_a_filter_of_its_own(
-    project, ncu, capture, tmp_path, monkeypatch
-):
-    project.write(
-        "work.py",
-        """
-        import psutil
+SLOW_TO_IMPORT = """
+import time
+with open("events", "a") as events:
+    print("import", file=events, flush=True)
+time.sleep(1)
+"""
+NOTING = """
+import slow_to_import
+import psutil
+import time
 
-        def setup(ms, n):
-            with open("ran", "a") as ran:
-                print(ms, n, psutil.Process().parent().name(), file=ran)
-            return lambda: None
-        """,
-    )
-    bench = bench_of(project, tmp_path, sizes={"n": [1, 2]})
-    bench.station.job.shares_gpu = True
-    names = [cell.id for cell in bench.planned.cells]
-    steps = selection.first_steps(capture("sync_once.sqlite"), names, "step")
-    monkeypatch.setattr(counters, "_traced", lambda *_: (steps, dict.fromkeys(names, "trace")))
-    filters = []  # ncu ends a program where there is no driver, so a shell takes its place.
-    shell = ["sh", "-c", '"$@"; true', "sh"]
-    monkeypatch.setattr(counters, "_wrap", lambda *args: filters.append(args[2]) or shell.__add__)
-    cells = counters.measure(bench, names)["cells"]
-    assert [k["skipped"] for cell in cells.values() for k in cell["kernels"]] == [None] * 4
-    ran = [line.split() for line in (project.folder / "ran").read_text().splitlines()]
-    assert [words[:2] for words in ran] == [["4", "1"], ["4", "2"], ["1", "1"], ["1", "2"]]
-    assert {words[2] for words in ran} == {"sh"}
+def setup(ms, n):
+    with open("events", "a") as events:
+        print(ms, n, psutil.Process().parent().name(), file=events)
+    time.sleep(0.3)
+    return lambda: None
+"""
+
+
+@pytest.fixture
+def profiled(project, ncu, capture, tmp_path, monkeypatch):
+    """Gives the cells' results, what the variants noted, and each run's filters."""
+
+    def run(**settings):
+        project.write("site-packages/slow_to_import.py", SLOW_TO_IMPORT)
+        project.write("work.py", NOTING)
+        env = {"PYTHONPATH": str(project.folder / "site-packages")}
+        bench = bench_of(project, tmp_path, sizes={"n": [1, 2]}, env=env, counters=settings)
+        names = [cell.id for cell in bench.planned.cells]
+        steps = selection.first_steps(capture("sync_once.sqlite"), names, "step")
+        monkeypatch.setattr(counters, "_traced", lambda *_: (steps, dict.fromkeys(names, "trace")))
+        filters = []  # ncu ends a program where there is no driver, so a shell takes its place.
+        shell = ["sh", "-c", '"$@"; true', "sh"]
+        monkeypatch.setattr(counters, "_wrap", lambda *a: filters.append(a[2]) or shell.__add__)
+        cells = counters.measure(bench, names)["cells"]
+        skipped = [k["skipped"] for cell in cells.values() for k in cell["kernels"]]
+        return skipped, (project.folder / "events").read_text().splitlines(), filters
+
+    return run
+
+
+def test_counters_import_side_by_side_and_then_run_each_variant_alone(profiled):
+    skipped, events, filters = profiled()
+    assert skipped == [None] * 4
+    assert events[:2] == ["import"] * 2
+    turns = sorted([events[2:4], events[4:]])
+    assert turns == [["1 1 sh", "1 2 sh"], ["4 1 sh", "4 2 sh"]]
     assert [own["--kernel-id"].rpartition(":")[2] for own in filters] == ["^(1|101)$"] * 2
+
+
+def test_counters_that_lock_the_clocks_run_one_at_a_time(profiled):
+    _, events, _ = profiled(clock_control="base")
+    assert [event == "import" for event in events] == [True, False, False] * 2
+
+
+def test_runs_side_by_side_share_one_budget(profiled, monkeypatch):
+    monkeypatch.setattr(selection, "apply_limits", lambda *_: None)  # A wrong estimate.
+    skipped, events, _ = profiled(budget_s=0.1)
+    assert len(events) == 3
+    assert sorted(skipped, key=str) == [None] + ["counters.budget_s ran out"] * 3
 
 
 def test_nsys_is_found_in_a_conda_environment(nsight_release, monkeypatch):

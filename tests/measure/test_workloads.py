@@ -236,3 +236,13 @@ def test_imported_captures_have_provenance_and_their_kernels_are_linked(project,
     linked = project.table("profiled_kernels")
     assert set(linked.variant) == set(given)
     assert linked.launch.notna().all()
+
+
+def test_installed_packages_keep_their_bytecode_and_the_users_modules_get_none(project):
+    project.write("site-packages/installed.py", "")
+    project.write("own.py", "")
+    project.write("work.py", "import installed, own\n\ndef setup(ms):\n    return lambda: [1.0]\n")
+    path = str(project.folder / "site-packages")
+    project.configure(nap={"env": {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}})
+    project.run()
+    assert [path.name.split(".")[0] for path in project.folder.rglob("*.pyc")] == ["installed"]

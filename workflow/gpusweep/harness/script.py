@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import fcntl
 import json
+import math
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from . import VARIANT, forks, preload, profiled
+from .budget import Budget
 from .cuda import Cuda
 from .uses import Observer
 from .workload import Workload, failure, search_beside
@@ -28,10 +30,11 @@ def _report(spec: dict[str, Any], event: str, **facts: Any) -> None:
 
 
 def _run(spec: dict[str, Any], cells: list[dict[str, Any]]) -> None:
-    workload, began = None, time.time()
+    workload, budget = None, Budget(spec.get("ledger", os.devnull), spec.get("budget_s", math.inf))
     for cell in cells:
-        if workload and time.time() - began > spec.get("budget_s", float("inf")):
+        if budget.is_spent:
             break
+        began = time.time()
         _report(spec, "start", cell=cell["id"])
         os.environ[VARIANT] = cell["id"]
         try:
@@ -41,7 +44,8 @@ def _run(spec: dict[str, Any], cells: list[dict[str, Any]]) -> None:
         except BaseException as error:  # A CUDA error can outlive it: never go on.
             _report(spec, "failed", cell=cell["id"], failure=failure(error))
             raise SystemExit(1) from None
-        _report(spec, "done", cell=cell["id"], result=result, spent_s=time.time() - began)
+        budget.spend(time.time() - began)
+        _report(spec, "done", cell=cell["id"], result=result)
     _report(spec, "end", toolkit=workload and workload.toolkit(), used=Observer().used())
 
 
@@ -61,6 +65,7 @@ def _wait_for_turn(spec: dict[str, Any]) -> int:
 def main(spec: dict[str, Any]) -> None:
     """Stops at the first failure. The manager starts the rest again."""
     forks.prepare()
+    preload.keep_only_installed_bytecode()
     search_beside(path := Path(spec["workload"]))
     _report(spec, "import")
     if len(spec["processes"]) == 1:

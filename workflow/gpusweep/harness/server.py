@@ -19,6 +19,7 @@ def main(spec: dict[str, Any]) -> None:
     os.close(nothing)
     forks.prepare()
     forks.skip_teardown()
+    preload.keep_only_installed_bytecode()
     search_beside(path := Path(spec["workload"]))
     if spec["preload"]:
         preload.ahead(path)

@@ -70,8 +70,6 @@ class Variant:
 def search_beside(path: Path) -> None:
     """Let a workload import from its own folder and from the working directory."""
     sys.path[:] = dict.fromkeys([str(path.parent), *sys.path, str(Path.cwd())])
-    # Bytecode is trusted by size and whole seconds, so a quick edit could run the old code.
-    sys.dont_write_bytecode = True
 
 
 class Workload:

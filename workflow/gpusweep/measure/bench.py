@@ -4,12 +4,12 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, TypeVar
 
 from gpusweep.config import command, tries
 from gpusweep.config.experiment import GPU_MODEL, Experiment
@@ -25,6 +25,8 @@ from gpusweep.store.records import CellResult, Gap
 Values = dict[str, Any]  # What each placeholder stands for.
 # Puts a profiler in front of a program's arguments.
 Wrap = Callable[[list[str]], list[str]]
+Item = TypeVar("Item")
+Done = TypeVar("Done")
 TAIL_LINES = 40
 MOST_LOG_BYTES = 2**23
 _PROGRESS = re.compile(r"\[\d+/\d+\] \[|==PROF==")  # Of nsys and ncu.
@@ -59,7 +61,6 @@ class Bench:
     commands: list[dict[str, Any]] = field(default_factory=list)
     toolkit: str | None = None
     start_seconds: float = 0
-    spent_s: float = 0  # In variants under a profiler, without its start and their imports.
     waited_s: float = 0  # For its turn on a shared GPU.
     gaps: list[Gap] = field(default_factory=list)
     last_log: str = ""  # The end of what the last program wrote.
@@ -85,11 +86,28 @@ class Bench:
     def mark(self) -> str:
         return self.own_mark or self.station.mark
 
-    @contextmanager
-    def apart(self) -> Iterator[Self]:
-        """A bench for programs that run beside others, and end none of the others' processes."""
-        with guarded(mark := uuid.uuid4().hex):
-            yield replace(self, scratch=Path(tempfile.mkdtemp(dir=self.scratch)), own_mark=mark)
+    def side_by_side(
+        self, work: Callable[["Bench", Item], Done], items: Sequence[Item], at_once: int
+    ) -> list[Done]:
+        """Each item gets a bench of its own, whose programs end none of the others' processes."""
+        mark = f"{self.mark}-{uuid.uuid4().hex}"
+
+        def apart(index: int, item: Item) -> Done:
+            scratch = Path(tempfile.mkdtemp(dir=self.scratch))
+            own = replace(self, scratch=scratch, own_mark=f"{mark}-{index}")
+            try:
+                return work(own, item)
+            finally:
+                self.toolkit, self.last_log = own.toolkit or self.toolkit, own.last_log
+
+        with guarded(mark), ThreadPoolExecutor(at_once) as pool:
+            futures = [pool.submit(apart, *each) for each in enumerate(items)]
+            try:
+                return [future.result() for future in futures]
+            finally:  # After an error or an interrupt, none is left to run on.
+                pool.shutdown(wait=False, cancel_futures=True)
+                while not all(future.done() for future in futures):
+                    guardian.kill(mark)
 
     @cached_property
     def _cells(self) -> dict[str, Cell]:
@@ -163,7 +181,7 @@ class Bench:
         return CellResult(failure=message, failure_kind=kind, log_tail=tail)
 
     def run(self, cell: Cell, argv: Sequence[str], values: Values, **options: Any) -> Execution:
-        self._note({"argv": list(argv), "cwd": str(self.cwd(cell))})
+        self._note({"argv": list(argv), "cwd": str(self.cwd(cell))} | options.pop("note", {}))
         options.setdefault("timeout_s", self.config.timeout_s)
         options["env"] = self.env(cell, values) | options.get("env", {})
         streams = self.scratch / "stdout", self.scratch / "stderr"

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -33,14 +32,13 @@ def _build(bench: Bench, cell: Cell) -> CellResult | None:
     values = bench.values(cell)
     shutil.rmtree(values["build"], ignore_errors=True)
     Path(values["build"]).mkdir()
-    with bench.apart() as own:
-        for step in bench.config.build_steps:
-            argv = command.arguments(step, values)
-            bench.station.usage.add_command(argv, bench.cwd(cell), {})
-            outcome = own.run(cell, argv, values).outcome
-            if (failure := outcome.failure) and (outcome.status or outcome.stopped):
-                message = f"could not be built: the build {failure.message}"
-                return own.failed(Failure("build", message))
+    for step in bench.config.build_steps:
+        argv = command.arguments(step, values)
+        bench.station.usage.add_command(argv, bench.cwd(cell), {})
+        outcome = bench.run(cell, argv, values).outcome
+        if (failure := outcome.failure) and (outcome.status or outcome.stopped):
+            message = f"could not be built: the build {failure.message}"
+            return bench.failed(Failure("build", message))
     return None
 
 
@@ -59,8 +57,7 @@ def _build_together(bench: Bench, folders: dict[Path, list[Cell]]) -> None:
         due = [folder for folder in folders if used[folder] is None]
         for threads in (1,) if len(due) < 2 or _shares_files(bench) else (len(due), 1):
             station.usage.forget()
-            with ThreadPoolExecutor(threads) as pool:
-                failures = list(pool.map(lambda folder: _build(bench, folders[folder][0]), due))
+            failures = bench.side_by_side(_build, [folders[folder][0] for folder in due], threads)
             taken = station.usage.take(building=True)
             if not _shares_files(bench):
                 break

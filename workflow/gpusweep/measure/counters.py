@@ -1,6 +1,8 @@
 """The counters pass: run variants under ncu, profiling only launches of a measured step."""
 
+import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,9 +12,11 @@ from typing import Any
 from gpusweep.config import command
 from gpusweep.config.passes import Counters
 from gpusweep.harness import STEP_RANGE
+from gpusweep.harness.budget import Budget
 from gpusweep.host import nsight
 from gpusweep.measure import launchers, profilers, script, selection
 from gpusweep.measure.bench import Bench, Missing, Wrap
+from gpusweep.plan import sharing
 from gpusweep.store import raw
 from gpusweep.store.records import CellResult, Findings
 from gpusweep.trace.launches import Step
@@ -23,6 +27,7 @@ SECTIONS = (
     *("MemoryWorkloadAnalysis", "ComputeWorkloadAnalysis", "SchedulerStats", "WarpStateStats"),
     *("SourceCounters", "WorkloadDistribution", "PmSampling"),
 )
+_MOST_AT_ONCE = 4  # Each holds its workload's imports in memory while it waits.
 
 
 def _range(bench: Bench) -> str | None:
@@ -90,10 +95,10 @@ def _check(bench: Bench, report: Path) -> None:
 
 
 def _profile(
-    bench: Bench, names: Sequence[str], filters: dict[str, str], budget_s: float
+    bench: Bench, names: Sequence[str], filters: dict[str, str], budget: Budget
 ) -> dict[str, CellResult]:
     config = bench.config
-    report = bench.folder / f"counters{len(bench.commands):03d}.ncu-rep"
+    report = bench.folder / f"counters-{names[0]}.ncu-rep"
     options: dict[str, Any] = {
         "env": {"LC_ALL": "C"},
         "timeout_s": config.timeout_s + 2 * config.counters.budget_s,
@@ -103,16 +108,16 @@ def _profile(
         if launchers.is_srun(command.words(config.launcher or [])):
             wrap, options["each_rank"] = _first_rank(wrap), True
         outcome = bench.run_command(bench.cell(names[0]), wrap, **options).outcome
-        bench.spent_s += outcome.ns / 1e9
+        budget.spend(outcome.ns / 1e9)
         results = {names[0]: bench.failed(outcome.failure) if outcome.failure else CellResult()}
     else:
         steps = {"steps": 1, "warmup": config.timing.warmup, "all_threads": True}
-        spec: dict[str, Any] = {"settings": steps}
+        spec: dict[str, Any] = {"settings": steps, "ledger": budget.ledger}
         if config.counters.replay_mode == "kernel":  # Replays of a program must all be alike.
-            spec["budget_s"] = budget_s
+            spec["budget_s"] = budget.seconds
         results = script.run(bench, names, spec, wrap, **options)
     _check(bench, report)
-    if not results:
+    if not (results or budget.is_spent):
         problem = profilers.complaint(bench.last_log)
         raise Missing(f"ncu did not start the workload. {problem}", "Run `gpusweep doctor`.")
     captures = [report.name] if report.exists() else []
@@ -143,6 +148,35 @@ def _untraced_filters(settings: Counters) -> dict[str, str]:
     return {"--filter-mode": "per-launch-config", "--kernel-id": f"::{name}:{first}"}
 
 
+def _at_once(bench: Bench) -> int:
+    """Runs start, import and write their reports side by side, and take turns on the GPU."""
+    if not sharing.takes_turns(bench.config):
+        return 1
+    cores = len(os.sched_getaffinity(0))
+    return min(cores, sharing.CORES if bench.station.job.shares_gpu else _MOST_AT_ONCE)
+
+
+def _profile_all(
+    bench: Bench, runs: Sequence[list[str]], steps: dict[str, Step], budget: Budget
+) -> dict[str, CellResult]:
+    settings, waits = bench.config.counters, list[float]()
+
+    def profile(own: Bench, names: list[str]) -> dict[str, CellResult]:
+        results: dict[str, CellResult] = {}
+        while (names := [name for name in names if name not in results]) and not budget.is_spent:
+            traced = [steps[name] for name in names if name in steps]
+            filters = _filters(settings, traced) if traced else _untraced_filters(settings)
+            results |= _profile(own, names, filters, budget)
+        waits.append(own.waited_s)
+        return results
+
+    began, at_once = time.monotonic(), min(_at_once(bench), len(runs) or 1)
+    found = bench.side_by_side(profile, runs, at_once)
+    # Waiting for each other is part of what they cost.
+    bench.waited_s = max(min(sum(waits) / at_once, time.monotonic() - began - budget.spent_s), 0)
+    return {name: result for results in found for name, result in results.items()}
+
+
 def measure(bench: Bench, names: Sequence[str]) -> Findings:
     settings, profiler = bench.config.counters, profilers.describe("ncu")
     budget_s = settings.budget_s * len(names) / len(bench.planned.cells)
@@ -150,17 +184,11 @@ def measure(bench: Bench, names: Sequence[str]) -> Findings:
     kernels = selection.by_priority(steps[name] for name in names if name in steps)
     runs = _runs(bench, [name for name in names if name in steps])
     selection.apply_limits(kernels, settings, budget_s, [[steps[n] for n in run] for run in runs])
-    results: dict[str, CellResult] = {}
     chosen = {kernel.cell for kernel in kernels if not kernel.skipped}
     wanted = [name for name in names if name in chosen]
     untraced = [[name] for name in names if name not in traces]
-    for group in [*_runs(bench, wanted), *untraced]:
-        while group := [name for name in group if name not in results]:
-            if results and bench.spent_s > budget_s:
-                break
-            traced = [steps[name] for name in group if name in steps]
-            filters = _filters(settings, traced) if traced else _untraced_filters(settings)
-            results |= _profile(bench, group, filters, budget_s - bench.spent_s)
+    budget = Budget(bench.scratch / "ledger", budget_s)
+    results = _profile_all(bench, [*_runs(bench, wanted), *untraced], steps, budget)
     for kernel in kernels:
         if kernel.cell not in results and not kernel.skipped:
             kernel.skipped = "counters.budget_s ran out"

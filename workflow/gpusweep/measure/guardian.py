@@ -23,10 +23,10 @@ def environment(pid: int) -> dict[str, str]:
 
 
 def marked(mark: str) -> list[int]:
-    """The processes with this mark, or with one that adds a part to it."""
+    """The processes with this mark, or with one that adds parts to it."""
     pids = (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit())
     marks = ((pid, environment(pid).get(MARK)) for pid in pids)
-    return [pid for pid, own in marks if own and mark in (own, own.partition("-")[0])]
+    return [pid for pid, own in marks if own and f"{own}-".startswith(f"{mark}-")]
 
 
 def kill(mark: str) -> None:

@@ -33,7 +33,7 @@ def run(
     bench: Bench, names: Sequence[str], spec: Message, wrap: Wrap, **options: Any
 ) -> dict[str, CellResult]:
     """Run cells until one fails. Those after it have no result."""
-    first, is_shared = bench.cell(names[0]), bench.station.job.shares_gpu
+    first, is_shared = bench.cell(names[0]), bench.station.job.shares_gpu or bench.own_mark
     events = Path(tempfile.mkdtemp(dir=bench.scratch)) / "events.jsonl"
     events.touch()
     spec = spec | {
@@ -60,11 +60,10 @@ def run(
         progress=lambda: events.stat().st_size,
         on_hang=on_hang,
         profiler=True,
+        note={"spec": spec},
         **options,
     )
-    bench.commands[-1] |= {"spec": spec}
     bench.waited_s += sum(event["seconds"] for event in reported() if event["event"] == "wait")
-    bench.spent_s += max((event.get("spent_s", 0) for event in reported()), default=0)
     others = [event for event in reported() if event["event"] != "wait"]
     return _results(bench, names, others, execution.outcome)
 
