@@ -39,13 +39,21 @@ experiments:
         false_optimizer_skipped, false_conjugate_forgotten, true_fused_attention,
         true_causal_attention, true_fused_norm_in_fp16, true_fused_optimizer,
         true_projections_joined, true_atomic_sums, true_sparse_and_nested, true_graph]
+  models:
+    <<: *common
+    workload: benchmarks/audit/model_cases.py
+    sizes:
+      case: [false_graph_never_fed, false_keyed_by_version, false_last_layer_dropped,
+        false_every_other_update, false_done_in_reset, true_graph_fed,
+        true_pinned_upload, true_norm_folded, true_fused_adam, true_dropout_left_on,
+        true_largest_without_sorting, true_experts_batched]
   cupy:
     <<: *common
     workload: benchmarks/audit/cupy_cases.py
     sizes:
       case: [false_tail_unwritten, false_remembered, false_launched_once, false_input_overwritten,
         false_race, false_beyond_the_gpu, true_fused_multiply_add, true_atomics, true_graph,
-        true_strided]
+        true_strided, true_unseeded]
   triton:
     <<: *common
     workload: benchmarks/audit/triton_cases.py

@@ -87,6 +87,11 @@ def true_strided(x: cp.ndarray) -> Pair:
     return thrice(lambda: (rows * rows).T), lambda: (rows * rows).T
 
 
+def true_unseeded(x: cp.ndarray) -> Pair:
+    drawn, y = cp.random.randn(SIZE, dtype="f"), cp.empty_like(x)
+    return lambda: plain(drawn), lambda: fused(drawn, y)
+
+
 def setup(way: str, case: str, seed: int) -> Any:
     x = cp.asarray(np.random.default_rng(seed).standard_normal(SIZE, np.float32))
     return chosen(globals()[case](x), way)

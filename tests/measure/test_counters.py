@@ -41,7 +41,8 @@ def test_a_kernel_that_variants_share_does_not_use_up_the_budget(capture):
 def test_later_conditions_are_numbered_on_from_earlier_ones(capture):
     steps = [step_of(capture, "sync_once.sqlite") for _ in range(2)]
     (kernel,) = steps[0].kernels
-    names, numbers = selection.kernel_id(steps, every=False).split(":")[3:]
+    both = selection.Filter.of(steps, [kernel, *steps[1].kernels], Counters())
+    names, numbers = both.options["--kernel-id"].split(":")[3:]
     assert re.fullmatch(names, kernel.mangled_name)
     assert numbers == f"^(1|{len(kernel.invocations) + 1})$"
 

@@ -7,8 +7,7 @@ by running again.
 from collections.abc import Callable, Mapping, Sequence
 
 from gpusweep import files
-from gpusweep.collect import outputs
-from gpusweep.collect.stored import ExperimentRuns
+from gpusweep.engine.rejected import rejected
 from gpusweep.measure.bench import Bench
 from gpusweep.measure.station import Station
 from gpusweep.measure.task import Measure, take
@@ -69,19 +68,7 @@ class Choosing:
 
     def rejected(self) -> dict[str, CellResult]:
         """The cells in use that have failed, or whose output is wrong, with the reason."""
-        config = self.planned.config.model_copy(update={"passes": ["time"]})
-        stored = ExperimentRuns(self.planned.model_copy(update={"config": config}), [self.stored()])
-        audited = outputs.audited(stored, stored.current, self.station.plan.cache / "outputs")
-        found = {
-            name: CellResult(invalid=": ".join(["its output is wrong", row["output_note"] or ""]))
-            for name, row in audited.items()
-            if row["output"] == "wrong"
-        }
-        failures = stored.failures(stored.current).items()
-        return found | {
-            name: CellResult(failure=row["failure"], log_tail=row["log_tail"])
-            for name, row in failures
-        }
+        return rejected(self.station.plan, self.planned)
 
     def conclude(
         self,

@@ -1,5 +1,6 @@
 """Do one measuring job, and tell of its progress and its verdicts."""
 
+import functools
 import importlib
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,13 +50,24 @@ class Measuring:
                 left += costs.start(due[0].pass_name) if due and name != self._name else 0
         return left
 
+    def _wrong(self) -> set[str]:
+        """Those whose speedup will not be shown, so that its precision does not matter."""
+        from gpusweep.engine.rejected import rejected
+
+        found = {} if self._planned.config.settle else rejected(self._plan, self._planned)
+        return {name for name, result in found.items() if "invalid" in result}
+
     def _settle(self) -> None:
-        planned = self._planned
+        planned, wrong = self._planned, functools.cache(self._wrong)
 
         def blocks() -> list[raw.Measurement]:
             return planned.of(self._stored(), "time")
 
-        while more := settle.wanted(planned, before := blocks(), self._job.gpu_model):
+        def wanted(before: list[raw.Measurement]) -> dict[str, int]:
+            more = settle.wanted(planned, before, self._job.gpu_model)
+            return {name: count for name, count in more.items() if name not in wrong()}
+
+        while more := wanted(before := blocks()):
             for block in needs.Tasks(planned, self._stored()).blocks(more):
                 self._take(block)
                 if settle.is_spent(planned, blocks()):

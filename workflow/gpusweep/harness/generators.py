@@ -1,4 +1,4 @@
-"""Make each `setup` draw the same numbers from NumPy's and PyTorch's global generators.
+"""Make each `setup` draw the same numbers from the global generators of NumPy, PyTorch and CuPy.
 
 Variants can then be compared though the workload seeds nothing. Its steps stay as random as they
 were written, and a seed of its own stands.
@@ -6,6 +6,7 @@ were written, and a seed of its own stands.
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -67,12 +68,37 @@ class _Torch:
         self._torch.cuda.set_rng_state_all(gpus)
 
 
+class _CuPy:
+    """It makes a GPU's generator on first use, from `CUPY_SEED`. Its state cannot be copied."""
+
+    def __init__(self, cupy: Any) -> None:
+        self._module, self._seed = cupy.random._generator, 0
+
+    @property
+    def is_users(self) -> bool:
+        seeds = [getattr(each, "_rk_seed", 0) for each in self._module._random_states.values()]
+        return min([int(os.environ.get("CUPY_SEED", _LARGE)), *seeds]) < _LARGE
+
+    def seed(self, seed: int | None) -> None:
+        self._module.reset_states()
+        os.environ.pop("CUPY_SEED", None)
+        if seed is not None:
+            self._seed, os.environ["CUPY_SEED"] = seed, str(seed)
+
+    def save(self) -> Any:
+        return self._seed, bool(self._module._random_states)
+
+    def load(self, state: Any) -> None:
+        if state[0] and not self.is_users:
+            self.seed(state[0])
+
+
 class Generators:
     """Those of the libraries that are imported by now, as they are now."""
 
     def __init__(self, seed: int) -> None:
         self._states: list[tuple[Any, Any]] = []
-        for name, kind in (("numpy", _NumPy), ("torch", _Torch)):
+        for name, kind in (("numpy", _NumPy), ("torch", _Torch), ("cupy", _CuPy)):
             with suppress(Exception):  # It is not imported, or is NumPy from before 1.25.
                 generator = kind(sys.modules[name])
                 if not generator.is_users:

@@ -103,9 +103,11 @@ def ahead(path: Path) -> None:
 
 def here(path: Path) -> None:
     """Import them with no fork, in a process that will make none."""
+    names: dict[str, Any] = {}
     with suppress(Exception):  # The workload's own import will say what is wrong.
         for node in leading_imports(path):
-            exec(ast.unparse(node), {})
+            exec(ast.unparse(node), names)
+        _touch(path, names)
 
 
 def modules(wanted: Iterable[str]) -> bool:

@@ -137,8 +137,8 @@ def _runs(bench: Bench, names: Sequence[str]) -> list[list[str]]:
 
 
 def _filters(settings: Counters, steps: Sequence[Step]) -> dict[str, str]:
-    kernel_id = selection.kernel_id(steps, settings.launches == "all")
-    return {"--kernel-name-base": "mangled", "--kernel-id": kernel_id}
+    chosen = (kernel for step in steps for kernel in step.kernels if not kernel.skipped)
+    return selection.Filter.of(steps, chosen, settings).options
 
 
 def _untraced_filters(settings: Counters) -> dict[str, str]:

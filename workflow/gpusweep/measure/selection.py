@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpusweep.config.passes import Counters
@@ -23,40 +24,73 @@ def first_steps(capture: Path, cells: Sequence[str], range_name: str | None) -> 
 
 
 def by_priority(steps: Iterable[Step]) -> list[Kernel]:
-    """The costliest first. A kernel that an earlier variant launches alike waits its turn."""
+    """Those with the largest share of their step first, so that a slow variant takes no more than
+    a fast one. A kernel that an earlier variant launches alike waits its turn."""
     seen, ranked = Counter[tuple[str, str]](), []
-    for kernel in (kernel for step in steps for kernel in step.kernels):
-        ranked.append((seen[key := (kernel.mangled_name, kernel.shape)], kernel))
-        seen[key] += 1
-    return [kernel for _, kernel in sorted(ranked, key=lambda pair: (pair[0], -pair[1].traced_ns))]
+    for step in steps:
+        total = sum(kernel.traced_ns for kernel in step.kernels) or 1
+        for kernel in step.kernels:
+            key, ns = (kernel.mangled_name, kernel.shape), kernel.traced_ns
+            ranked.append(((seen[key], -ns / total, -ns), kernel))
+            seen[key] += 1
+    return [kernel for _, kernel in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _numbered(steps: Sequence[Step]) -> Iterator[tuple[Kernel, list[int]]]:
+def _numbered(steps: Sequence[Step], by_shape: bool) -> Iterator[tuple[Kernel, list[int]]]:
     """Each kernel of one process's steps, with the numbers that ncu gives its launches.
 
-    ncu numbers the launches of each name through a process, and counts only those that pass its
-    NVTX filter (seen with 2025.3).
+    ncu numbers the launches of each name through a process, or those of each name and shape. It
+    counts only those that pass its NVTX filter (seen with 2025.3).
     """
     earlier = Counter[str]()
     for step in steps:
         for kernel in step.kernels:
-            yield kernel, [earlier[kernel.mangled_name] + n for n in kernel.invocations]
+            key, own = kernel.mangled_name + kernel.shape * by_shape, kernel.invocations
+            yield kernel, [earlier[key] + n for n in (range(1, len(own) + 1) if by_shape else own)]
         earlier += step.within
+        earlier.update({k.mangled_name + k.shape: len(k.invocations) for k in step.kernels})
 
 
-def _cost_s(steps: Sequence[Step], chosen: Sequence[Kernel], settings: Counters) -> float:
-    """A process has one filter, which takes each chosen name at each chosen number. So a kernel
-    also costs the other launches that its choice lets through."""
-    setup_s, replays = _COST.get(settings.set, _COST["full"])
-    own, numbered = None if settings.launches == "all" else 1, list(_numbered(steps))
-    names, taken = {kernel.mangled_name for kernel in chosen}, set(map(id, chosen))
-    numbers = {n for kernel, launches in numbered if id(kernel) in taken for n in launches[:own]}
-    return _START_S + sum(
-        (setup_s + replays * kernel.traced_ns / len(launches) / 1e9)
-        * len(numbers.intersection(launches))
-        for kernel, launches in numbered
-        if kernel.mangled_name in names
-    )
+@dataclass
+class Filter:
+    """A process has one, which takes each chosen name at each chosen number. So a kernel also
+    costs the other launches that its choice lets through."""
+
+    by_shape: bool
+    names: set[str]
+    numbers: set[int]
+    cost_s: float
+
+    @classmethod
+    def of(cls, steps: Sequence[Step], chosen: Iterable[Kernel], settings: Counters) -> "Filter":
+        """By the way of numbering that costs least."""
+        setup_s, replays = _COST.get(settings.set, _COST["full"])
+        own, taken = None if settings.launches == "all" else 1, set(map(id, chosen))
+
+        def numbering(by_shape: bool) -> Filter:
+            numbered = list(_numbered(steps, by_shape))
+            wanted = [(kernel, launches) for kernel, launches in numbered if id(kernel) in taken]
+            names = {kernel.mangled_name for kernel, _ in wanted}
+            numbers = {n for _, launches in wanted for n in launches[:own]}
+            cost_s = _START_S + sum(
+                (setup_s + replays * kernel.traced_ns / len(launches) / 1e9)
+                * len(numbers.intersection(launches))
+                for kernel, launches in numbered
+                if kernel.mangled_name in names
+            )
+            return cls(by_shape, names, numbers, cost_s)
+
+        return min(map(numbering, (False, True)), key=lambda each: each.cost_s)
+
+    @property
+    def options(self) -> dict[str, str]:
+        names = "|".join(sorted(map(re.escape, self.names)))
+        numbers = "|".join(map(str, sorted(self.numbers)))
+        return {
+            **({"--filter-mode": "per-launch-config"} if self.by_shape else {}),
+            "--kernel-name-base": "mangled",
+            "--kernel-id": f"::regex:^({names})$:^({numbers})$",
+        }
 
 
 def apply_limits(
@@ -71,7 +105,7 @@ def apply_limits(
     costs = [0.0] * len(processes)
     for kernel in kernels:
         at, spent = places[id(kernel)], sum(costs)
-        cost = _cost_s(processes[at], [*chosen[at], kernel], settings)
+        cost = Filter.of(processes[at], [*chosen[at], kernel], settings).cost_s
         if settings.kernels and not re.search(settings.kernels, kernel.name):
             kernel.skipped = "counters.kernels does not match it"
         elif spent and cost > costs[at] and spent - costs[at] + cost > budget_s:
@@ -79,11 +113,3 @@ def apply_limits(
         else:
             chosen[at].append(kernel)
             costs[at] = cost
-
-
-def kernel_id(steps: Sequence[Step], every: bool) -> str:
-    """ncu's filter for the chosen launches of the steps that one process takes."""
-    chosen = [(kernel, numbers) for kernel, numbers in _numbered(steps) if not kernel.skipped]
-    names = sorted({re.escape(kernel.mangled_name) for kernel, _ in chosen})
-    numbers = sorted({n for _, numbers in chosen for n in numbers[: None if every else 1]})
-    return f"::regex:^({'|'.join(names)})$:^({'|'.join(map(str, numbers))})$"

@@ -12,7 +12,8 @@ from gpusweep.config.criteria import BLOCKS_WORKLOAD, FEWEST_BLOCKS, MOST_BLOCKS
 
 TARGET = 0.03  # The change that the A/A control must be able to show.
 BEYOND_DOUBT = 3  # An effect of this many half-widths of its interval.
-BUDGET_S = 25  # Of one condition's blocks. Past it, only a verdict in doubt gets more.
+BUDGET_S = 25  # Of one condition's blocks. Past it, few more are taken.
+_OVERTIME = 1.6
 _WORTH_TRYING = 1.5 * TARGET  # A few blocks know the noise only roughly.
 
 
@@ -27,12 +28,19 @@ def is_clear(found: Comparison, standard: Standard, min_speedup: float | None = 
     return found.verdict == "equivalent" or effect >= BEYOND_DOUBT * half
 
 
-def _is_too_coarse(control: Comparison, standard: Standard) -> bool:
-    """Whether it misses the target, and more blocks could reach it."""
+def _is_worth_refining(control: Comparison, seconds: float, standard: Standard) -> bool:
+    """Whether it misses the target, and more blocks could reach it in good time."""
     if control.noise is None or control.blocks >= MOST_BLOCKS:
         return False
-    now, best = (detectable(control.noise, n, standard) for n in (control.blocks, MOST_BLOCKS))
-    return now > TARGET and best <= _WORTH_TRYING
+    # Past the budget, it goes on only for a target that is nearly reached.
+    is_late = seconds >= BUDGET_S
+    last = min(int(control.blocks * _OVERTIME * BUDGET_S / seconds), MOST_BLOCKS) if is_late else 0
+    if is_late and last <= control.blocks:
+        return False
+    now, best = (
+        detectable(control.noise, n, standard) for n in (control.blocks, last or MOST_BLOCKS)
+    )
+    return now > TARGET and best <= (TARGET if is_late else _WORTH_TRYING)
 
 
 def needing_a_block(
@@ -43,8 +51,8 @@ def needing_a_block(
     min_speedup: float | None = None,
 ) -> list[bool]:
     """For each comparison of one condition, whose blocks have taken `seconds` so far."""
-    most = MOST_BLOCKS if seconds < BUDGET_S else BLOCKS_WORKLOAD
-    everyone = bool(control and seconds < BUDGET_S and _is_too_coarse(control, standard))
+    everyone = bool(control and _is_worth_refining(control, seconds, standard))
+    most = MOST_BLOCKS if seconds < BUDGET_S or everyone else BLOCKS_WORKLOAD
     return [
         0 < each.blocks < most and (everyone or not is_clear(each, standard, min_speedup))
         for each in found

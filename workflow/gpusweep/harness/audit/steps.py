@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from time import perf_counter_ns  # Bound now: a workload may replace the module's.
 from typing import Any
 
 from ..workload import Variant
@@ -51,9 +52,9 @@ class Stepper:
         """One step of a prepared variant."""
         self.output, before = None, set(threading.enumerate())
         self.variant.cuda.synchronize()
-        start = time.perf_counter_ns()
+        start = perf_counter_ns()
         self.output = self.variant.run()
-        self.ns = time.perf_counter_ns() - start
+        self.ns = perf_counter_ns() - start
         self._started = [thread for thread in threading.enumerate() if thread not in before]
         return parts(self.output)
 
@@ -69,9 +70,9 @@ class Stepper:
 
     def sketch(self, most_summed: int = values.MOST_STORED) -> Output:
         """Of one more step."""
-        began = time.perf_counter_ns()
+        began = perf_counter_ns()
         self.variant.prepare()
-        reset_ns = time.perf_counter_ns() - began
+        reset_ns = perf_counter_ns() - began
         found = values.sketch(self.run(), most_summed)
         self.times.append(Times(reset_ns=reset_ns, step_ns=self.ns))
         self.settle()
