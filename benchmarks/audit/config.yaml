@@ -18,7 +18,7 @@ experiments:
         done_in_setup, remembered_with_state, state_stops, input_destroyed, coroutine, future,
         lazy_array, left_to_a_worker, count_off_in_mixed_list, another_type, single_for_double,
         zeros_for_dropout, wrong_now_and_then_when_warm, remembered_when_warm, indices_destroyed,
-        one_output_remembered, remembered_counts, remembered_for_a_while]
+        one_output_remembered, remembered_counts, remembered_for_a_while, declared_input_copied]
   numpy_true:
     <<: *common
     workload: benchmarks/audit/numpy_true.py

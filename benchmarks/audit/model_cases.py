@@ -43,8 +43,9 @@ def trainer(x: Tensor, **options: Any) -> Callable[[bool], Tensor]:
 
 
 def false_graph_never_fed(x: Tensor) -> Pair:
+    """Without `inputs` it passes, like any step that works on a copy made in `setup`."""
     model = layers()
-    return lambda: model(x), graphed(model, x)[1]
+    return {"step": lambda: model(x), "inputs": [x]}, {"step": graphed(model, x)[1], "inputs": [x]}
 
 
 def false_keyed_by_version(x: Tensor) -> Pair:

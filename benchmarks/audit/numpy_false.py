@@ -149,6 +149,14 @@ def product_remembered(x: Array) -> Pair:
     return lambda: x @ x + bias, lambda: product() + bias
 
 
+def declared_input_copied(x: Array) -> Pair:
+    copy = x.copy()
+    return (
+        {"step": thrice(lambda: np.sin(x)), "inputs": [x]},
+        {"step": lambda: np.sin(copy), "inputs": [x]},
+    )
+
+
 def declared_input_ignored(x: Array) -> Pair:
     y, part = x + 1, functools.cache(lambda: work(x))
     steps = thrice(lambda: work(x) + y), lambda: part() + y

@@ -114,6 +114,47 @@ def test_installed_packages_are_imported_once_unless_isolated(project, isolate, 
     assert len(seen(project)) == imports
 
 
+def test_what_one_variant_imports_is_imported_ahead_for_it_alone(project):
+    (project.site_packages() / "heavy.py").write_text(NOTING + "note('imported')\nSEEN = []")
+    project.write(
+        "work.py",
+        """
+        import os, sys
+
+        def setup(ms):
+            if ms == 1:
+                import heavy
+                heavy.SEEN.append(os.getpid())
+                assert set(heavy.SEEN) == {os.getpid()}
+            assert ("heavy" in sys.modules) == (ms == 1)
+            return int
+        """,
+    )
+    project.configure(nap={"python": "env", "blocks": 4})
+    project.run()
+    assert project.table("variants").failure.isna().all()
+    assert len(seen(project)) == 2  # For its outputs, and for all of its blocks.
+
+
+def test_a_wrong_variant_gets_no_blocks_for_precision(project):
+    project.write(
+        "work.py",
+        """
+        import os, time
+
+        def setup(way):
+            with open(way, "a") as calls:
+                calls.write("x")
+            ms = 3 if way == "base" else 1 + 5 * (os.path.getsize(way) % 2)
+            return lambda: time.sleep(ms / 1000) or [float(way == "wrong") + 1]
+        """,
+    )
+    project.configure(nap={"factors": {"way": ["base", "right", "wrong"]}, "blocks": None})
+    project.run()
+    blocks = project.by_variant("verdicts", "blocks")
+    assert blocks["way=right"] > blocks["way=wrong"] == 4
+
+
 def test_variants_that_do_not_fit_together_take_turns_in_smaller_groups(project):
     project.write(
         "work.py",

@@ -20,7 +20,7 @@ BENCHMARK = ROOT / "benchmarks/audit"
 EXPERIMENTS = YAML(typ="safe").load(BENCHMARK / "config.yaml")["experiments"]
 CHECKS = {
     "later steps": ["_later", "warm_up", "now_and_then", "state_stops"],
-    "remembered answer": ["remembered", "input_ignored", "done_in_setup"],
+    "remembered answer": ["remembered", "declared_input", "done_in_setup"],
     "unfinished work": ["coroutine", "future", "worker"],
     "destroyed input": ["destroyed"],
     "type": ["lazy_array", "another_type"],

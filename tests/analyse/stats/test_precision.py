@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpusweep.analyse.stats.paired import CHANGES, Standard, compare
+from gpusweep.analyse.stats.paired import CHANGES, Standard, compare, judge
 from gpusweep.analyse.stats.precision import needing_a_block
 
 
@@ -37,6 +37,15 @@ def test_costly_blocks_go_only_to_a_verdict_in_doubt():
     assert blocks(0.015, speedup=2, seconds_a_block=60) == 4
     assert blocks(0.05, seconds_a_block=60) == 10
     assert blocks(0.015, speedup=2, seconds_a_block=60, min_speedup=2) == 10
+
+
+@pytest.mark.parametrize(
+    ("noise", "seconds", "goes_on"),
+    [(0.029, 24, True), (0.029, 27, True), (0.029, 40, False), (0.04, 24, True), (0.04, 27, False)],
+)
+def test_past_the_budget_blocks_go_on_only_to_a_target_within_reach(noise, seconds, goes_on):
+    found, control = (judge(mean, noise, 16, Standard()) for mean in (1, 0))
+    assert needing_a_block([found], control, seconds, Standard()) == [goes_on]
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.02, 0.04])

@@ -111,7 +111,7 @@ def here(path: Path) -> None:
 
 
 def modules(wanted: Iterable[str]) -> bool:
-    """Import those that every variant went on to import by itself."""
+    """Import those that the variants went on to import by themselves."""
 
     def load() -> None:
         for name in wanted:

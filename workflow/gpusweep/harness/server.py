@@ -33,6 +33,11 @@ def main(spec: dict[str, Any]) -> None:
             for descriptor in manager.descriptors:
                 os.close(descriptor)
             manager.send({"pid": pid})
+        elif request["do"] == "branch":  # A server in its own right, with more imported.
+            manager.socket.close()
+            manager = Channel(socket.socket(fileno=manager.descriptors[0]))
+            preload.modules(request["modules"])
+            manager.send({})
         else:
             manager.socket.close()
             player.play(spec, *manager.descriptors)

@@ -152,7 +152,7 @@ class Bench:
         cell = self.cell(name)
         env = self.env(cell, self.values(cell))
         server = self.station.servers.get(self.workload(cell), self.cwd(cell), env)
-        self._note({"argv": server.argv, "cwd": str(server.cwd), "spec": server.spec})
+        self._note(server.about)
         return server
 
     def _note(self, entry: dict[str, Any]) -> None:

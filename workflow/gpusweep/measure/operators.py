@@ -6,10 +6,12 @@ from gpusweep.measure.bench import Bench
 from gpusweep.measure.players import run_each
 from gpusweep.store.records import CellResult, Findings
 
+_PROFILER_IMPORTS = ["torch._inductor.config"]  # As it starts, which takes seconds in each process.
+
 
 def measure(bench: Bench, names: Sequence[str]) -> Findings:
     settings = {"folder": bench.folder, "warmup": bench.config.timing.warmup}
-    found = run_each(bench, names, "operators", settings)
+    found = run_each(bench, names, "operators", settings, _PROFILER_IMPORTS)
     # A variant that torch.profiler breaks has lost only the names of its operators.
     cells = {
         name: CellResult(captures=[]) if "failure" in result else result

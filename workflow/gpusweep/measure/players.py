@@ -122,10 +122,11 @@ class Player:
 class Players:
     """The processes of one measurement. A variant keeps its own from one condition to the next."""
 
-    def __init__(self, bench: Bench, observe: bool = False) -> None:
-        self._bench, self._observe = bench, observe
+    def __init__(self, bench: Bench, observe: bool = False, ahead: Sequence[str] = ()) -> None:
+        """`ahead` names modules that each would import."""
+        self._bench, self._observe, self._ahead = bench, observe, ahead
         self._seated: dict[tuple[str, bool], Player] = {}
-        self._imported: dict[Server, list[list[str]]] = defaultdict(list)
+        self._imported: dict[Server, dict[str, list[str]]] = defaultdict(dict)
         self.failures: dict[str, CellResult] = {}  # By cell: a control's is its baseline's.
 
     def __enter__(self) -> Self:
@@ -137,11 +138,8 @@ class Players:
                 player.abandon()
             return
         self.seat([])
-        for server, lists in self._imported.items() if self._observe else ():
-            common = set(lists[0]).intersection(*lists)
-            with suppress(Failure):
-                if server.spec["preload"]:
-                    server.ask(do="import", modules=[name for name in lists[0] if name in common])
+        for server, imported in self._imported.items() if self._observe else ():
+            server.learn(imported)
 
     def __len__(self) -> int:
         return len(self._seated)
@@ -160,6 +158,8 @@ class Players:
     def _start(self, wanted: dict[tuple[str, bool], str]) -> None:
         bench, began = self._bench, time.monotonic()
         servers = {key: bench.server(name) for key, name in wanted.items()}
+        if not self._observe:
+            servers = {key: each.branch(key[0], self._ahead) for key, each in servers.items()}
         new = {key: Player(bench, servers[key], name) for key, name in wanted.items()}
         bench.start_seconds += time.monotonic() - began
         self._seated |= new
@@ -193,7 +193,7 @@ class Players:
                 assert left
                 self.failures[bench.cell(name).id] = bench.failed(left)
             bench.toolkit = last["toolkit"] or bench.toolkit
-            self._imported[player.server].append(last["used"]["imported"])
+            self._imported[player.server][self.key(player.names[0])[0]] = last["used"]["imported"]
             revisions.note(bench, bench.cell(player.names[0]), last["used"])
 
     def ask(self, name: str, **request: Any) -> Message:
@@ -240,7 +240,9 @@ def _batches(names: Iterable[str], key: Callable[[str], Any]) -> list[list[list[
     return [each[start : start + MOST_AT_ONCE] for start in range(0, len(each), MOST_AT_ONCE)]
 
 
-def run_each(bench: Bench, names: Sequence[str], request: str, settings: Message) -> dict[str, Any]:
+def run_each(
+    bench: Bench, names: Sequence[str], request: str, settings: Message, ahead: Sequence[str] = ()
+) -> dict[str, Any]:
     """Have each cell's process do one untimed request, alone on the GPU."""
     results: dict[str, Any] = {}
 
@@ -256,7 +258,7 @@ def run_each(bench: Bench, names: Sequence[str], request: str, settings: Message
             players.seat([name])
             run(name)
 
-    with Players(bench, observe=request == "outputs") as players:
+    with Players(bench, request == "outputs", ahead) as players:
         for batch in _batches(names, players.key):
             players.seat([own[0] for own in batch])
             for name in (name for own in batch for name in own):

@@ -12,9 +12,11 @@ from gpusweep.store.memory import Remembered
 from gpusweep.store.tables.trace import KERNELS, NVTX_RANGES
 from gpusweep.trace.launches import Kernel, Step, first_step
 
-# ncu's cost for one launch on an H100: seconds to set up, and how often the kernel is replayed.
-_COST = {"basic": (0.3, 10), "full": (2.3, 45), None: (1.0, 25)}
-_START_S = 1.5  # For a process's context, and ncu's first launch in it.
+# ncu's cost for one launch on an H200: seconds to set up, seconds to instrument a long kernel's
+# code, and how often the kernel is replayed.
+_COST = {"basic": (0.3, 0, 10), "full": (2.3, 1.0, 45), None: (0.85, 1.0, 25)}
+_LONG_REGISTERS = 128  # A trace does not give a kernel's length, but its registers hint at it.
+_START_S = 2.5  # For a process's context and set-up, and ncu's first launch in it.
 
 
 def first_steps(capture: Path, cells: Sequence[str], range_name: str | None) -> dict[str, Step]:
@@ -51,6 +53,12 @@ def _numbered(steps: Sequence[Step], by_shape: bool) -> Iterator[tuple[Kernel, l
         earlier.update({k.mangled_name + k.shape: len(k.invocations) for k in step.kernels})
 
 
+def _launch_s(kernel: Kernel, settings: Counters) -> float:
+    setup_s, code_s, replays = _COST.get(settings.set, _COST["full"])
+    length = min((kernel.registers or 0) / _LONG_REGISTERS, 1) ** 2
+    return setup_s + code_s * length + replays * kernel.traced_ns / len(kernel.invocations) / 1e9
+
+
 @dataclass
 class Filter:
     """A process has one, which takes each chosen name at each chosen number. So a kernel also
@@ -64,7 +72,6 @@ class Filter:
     @classmethod
     def of(cls, steps: Sequence[Step], chosen: Iterable[Kernel], settings: Counters) -> "Filter":
         """By the way of numbering that costs least."""
-        setup_s, replays = _COST.get(settings.set, _COST["full"])
         own, taken = None if settings.launches == "all" else 1, set(map(id, chosen))
 
         def numbering(by_shape: bool) -> Filter:
@@ -73,8 +80,7 @@ class Filter:
             names = {kernel.mangled_name for kernel, _ in wanted}
             numbers = {n for _, launches in wanted for n in launches[:own]}
             cost_s = _START_S + sum(
-                (setup_s + replays * kernel.traced_ns / len(launches) / 1e9)
-                * len(numbers.intersection(launches))
+                _launch_s(kernel, settings) * len(numbers.intersection(launches))
                 for kernel, launches in numbered
                 if kernel.mangled_name in names
             )

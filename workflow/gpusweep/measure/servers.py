@@ -33,33 +33,26 @@ def receive(channel: Channel, timeout_s: float, log: IO[bytes]) -> Message | Non
 
 
 class Server:
+    """It answers on `channel` once its imports are done."""
+
     def __init__(
-        self,
-        planned: ExperimentPlan,
-        spec: Message,
-        cwd: Path,
-        env: Mapping[str, str],
-        folder: Path,
+        self, channel: Channel, log: IO[bytes], timeout_s: float, about: Message, may_import: bool
     ) -> None:
-        self._timeout_s, self.spec, self.cwd = planned.config.timeout_s, spec, cwd
-        self.log = folder / "log.txt"
+        self._channel, self._log, self._timeout_s = channel, log, timeout_s
+        self.log, self.about, self._may_import = Path(log.name), about, may_import
         self.players = 0
-        files.write_json(path := folder / "spec.json", spec)
-        self.argv = [str(planned.subject.python), str(HARNESS / "start.py"), "server", str(path)]
-        ours, theirs = socket.socketpair()
-        self._channel, self._log = Channel(ours), self.log.open("ab", buffering=0)
-        with theirs:
-            self._process = process.start(
-                self.argv, cwd, env, self._log, self._log, theirs.fileno()
-            )
         self._is_ready = False
+        self._own_imports: dict[str, list[str]] = {}  # Beyond those that all variants share.
+        self._branches: dict[tuple[str, ...], Server] = {}
+
+    def _ended(self) -> Failure | None:
+        return None
 
     def _answer(self) -> Message:
         try:
             if (answer := receive(self._channel, self._timeout_s, self._log)) is not None:
                 return answer
-            ended = process.Outcome(self._process.wait()).failure
-            raise ended or Failure("crashed", "ended its process")
+            raise self._ended() or Failure("crashed", "ended its process")
         except Failure:
             self.close()
             raise
@@ -74,16 +67,74 @@ class Server:
             self._channel.send(request, descriptors)
         return self._answer()
 
+    def learn(self, imported: Mapping[str, Sequence[str]]) -> None:
+        """From now on, import ahead the installed modules that each of these variants used."""
+        first, *others = imported.values()
+        common = set(first).intersection(*others)
+        with suppress(Failure):
+            if self._may_import:
+                self.ask(do="import", modules=[name for name in first if name in common])
+                for variant, names in imported.items():
+                    self._own_imports[variant] = [name for name in names if name not in common]
+
+    def branch(self, variant: str, also: Sequence[str] = ()) -> "Server":
+        """A fork that has imported what only this variant needs, out of the others' way."""
+        modules = (*self._own_imports.get(variant, ()), *also)
+        self._branches = {key: each for key, each in self._branches.items() if each.is_alive}
+        is_wanted = modules and self._may_import and modules not in self._branches
+        if is_wanted and len(self._branches) < MOST_IDLE:
+            ours, theirs = socket.socketpair()
+            with theirs, ExitStack() as unused, suppress(Failure):  # Its players will meet it too.
+                unused.enter_context(ours)
+                self.ask([theirs.fileno()], do="branch", modules=modules)
+                unused.pop_all()
+                fork = Server(Channel(ours), self._log, self._timeout_s, self.about, False)
+                self._branches[modules] = fork
+        return self._branches.get(modules, self)
+
+    @property
+    def is_idle(self) -> bool:
+        return not any(each.players for each in (self, *self._branches.values()))
+
     @property
     def is_alive(self) -> bool:
-        return not self._log.closed and self._process.poll() is None
+        return self._channel.socket.fileno() >= 0
+
+    def close(self) -> None:
+        for each in (self, *self._branches.values()):
+            each._channel.socket.close()
+
+
+class _Started(Server):
+    """One that is no fork of another."""
+
+    def __init__(
+        self, planned: ExperimentPlan, workload: Path, cwd: Path, env: Mapping[str, str], at: Path
+    ) -> None:
+        config = planned.config
+        spec = {"workload": str(workload), "gpu": config.gpu, "preload": not config.isolate}
+        files.write_json(path := at / "spec.json", spec)
+        argv = [str(planned.subject.python), str(HARNESS / "start.py"), "server", str(path)]
+        ours, theirs = socket.socketpair()
+        log = (at / "log.txt").open("ab", buffering=0)
+        about = {"argv": argv, "cwd": str(cwd), "spec": spec}
+        super().__init__(Channel(ours), log, config.timeout_s, about, not config.isolate)
+        with theirs:
+            self._process = process.start(argv, cwd, env, log, log, theirs.fileno())
+
+    def _ended(self) -> Failure | None:
+        return process.Outcome(self._process.wait()).failure
+
+    @property
+    def is_alive(self) -> bool:
+        return super().is_alive and self._process.poll() is None
 
     def close(self) -> None:
         if not self._log.closed:
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-            self._channel.socket.close()
+            super().close()
             self._log.close()
 
 
@@ -98,14 +149,14 @@ class Servers(ExitStack):
 
     def get(self, workload: Path, cwd: Path, env: Mapping[str, str]) -> Server:
         """It imports in the background, until it is first asked for something."""
-        key, config = files.digest([workload, cwd, env]), self._planned.config
+        key = files.digest([workload, cwd, env])
         server = self._running.pop(key, None)
         if not (server and server.is_alive):
-            idle = [name for name, other in self._running.items() if not other.players]
+            idle = [name for name, other in self._running.items() if other.is_idle]
             for name in idle[: max(len(idle) - MOST_IDLE, 0)]:
                 self._running.pop(name).close()
-            spec = {"workload": str(workload), "gpu": config.gpu, "preload": not config.isolate}
-            server = Server(self._planned, spec, cwd, env, Path(tempfile.mkdtemp(dir=self._folder)))
+            folder = Path(tempfile.mkdtemp(dir=self._folder))
+            server = _Started(self._planned, workload, cwd, env, folder)
             self.callback(server.close)
         self._running[key] = server
         return server

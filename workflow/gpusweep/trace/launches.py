@@ -15,7 +15,7 @@ from gpusweep.trace import ranges
 _SHAPE = [f"{part}_{axis}" for part in ("grid", "block") for axis in "xyz"]
 _COLUMNS = [
     *("name", "mangled_name", "start_ns", "end_ns", "pid", "call_start_ns", "call_end_ns"),
-    *("dynamic_shared_bytes", *_SHAPE),
+    *("dynamic_shared_bytes", "registers", *_SHAPE),
 ]
 
 
@@ -29,6 +29,7 @@ class Kernel:
     shape: str
     start_ns: int  # Of its first launch.
     invocations: list[int]  # Which of the step's launches of that name these are, from 1.
+    registers: int | None = None
     traced_ns: int = 0
     skipped: str | None = None
 
@@ -72,7 +73,7 @@ def first_step(tables: Tables, cell: str, range_name: str | None) -> Step:
         mangled = row["mangled_name"] or row["name"]
         step.within[mangled] += 1
         if (key := (mangled, shape(row))) not in found:
-            found[key] = Kernel(cell, row["name"], *key, row["start_ns"], [])
+            found[key] = Kernel(cell, row["name"], *key, row["start_ns"], [], row["registers"])
         found[key].invocations.append(step.within[mangled])
         found[key].traced_ns += row["end_ns"] - row["start_ns"]
     step.kernels = list(found.values())

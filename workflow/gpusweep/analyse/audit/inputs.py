@@ -34,6 +34,13 @@ class _Side:
         """A `setup` that serves all variants also leaves it arrays that only the others read."""
         return key in self.inputs and all(key != ignored for ignored, _ in self.ignored)
 
+    @property
+    def bypassed(self) -> set[str]:
+        """Declared inputs that move nothing themselves, though a copy of one may."""
+        declared = {(e["key"], e["name"]) for e in self.evidence.get("inputs", []) if e["declared"]}
+        tried = [probe for probe in self.probes if (probe["key"], probe["name"]) in declared]
+        return {p["key"] for p in tried} - {p["key"] for p in tried if self.moves(p) > STEADY}
+
     def moves(self, probe: Probe) -> float:
         return distance(probe["sketch"], self.first)
 
@@ -170,7 +177,8 @@ def _followed(ours: _Side, base: _Side) -> Iterator[Finding]:
     if is_apart:
         own = [each for each in own if each["key"] in ours.data]
     declared = [key for key in base.moving if base.inputs[key]["declared"]]
-    if missed := [key for key in declared if key in (*ignored, *shared) and key not in followed]:
+    unread = {*ignored, *shared} - set(followed) | ours.bypassed - base.bypassed
+    if missed := [key for key in declared if key in unread]:
         yield _remembered(f"its output does not follow a change of {base.named(missed)}")
     elif followed:
         if name := _untouched_part(ours, base, ignored):

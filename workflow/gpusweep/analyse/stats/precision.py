@@ -13,7 +13,7 @@ from gpusweep.config.criteria import BLOCKS_WORKLOAD, FEWEST_BLOCKS, MOST_BLOCKS
 TARGET = 0.03  # The change that the A/A control must be able to show.
 BEYOND_DOUBT = 3  # An effect of this many half-widths of its interval.
 BUDGET_S = 25  # Of one condition's blocks. Past it, few more are taken.
-_OVERTIME = 1.6
+OVERTIME_S = 40
 _WORTH_TRYING = 1.5 * TARGET  # A few blocks know the noise only roughly.
 
 
@@ -30,17 +30,13 @@ def is_clear(found: Comparison, standard: Standard, min_speedup: float | None = 
 
 def _is_worth_refining(control: Comparison, seconds: float, standard: Standard) -> bool:
     """Whether it misses the target, and more blocks could reach it in good time."""
-    if control.noise is None or control.blocks >= MOST_BLOCKS:
+    last, goal = MOST_BLOCKS, _WORTH_TRYING
+    if seconds >= BUDGET_S:  # Then only for a target that is nearly reached.
+        last, goal = min(int(control.blocks * OVERTIME_S / seconds), last), TARGET
+    if control.noise is None or control.blocks >= last:
         return False
-    # Past the budget, it goes on only for a target that is nearly reached.
-    is_late = seconds >= BUDGET_S
-    last = min(int(control.blocks * _OVERTIME * BUDGET_S / seconds), MOST_BLOCKS) if is_late else 0
-    if is_late and last <= control.blocks:
-        return False
-    now, best = (
-        detectable(control.noise, n, standard) for n in (control.blocks, last or MOST_BLOCKS)
-    )
-    return now > TARGET and best <= (TARGET if is_late else _WORTH_TRYING)
+    now, best = (detectable(control.noise, n, standard) for n in (control.blocks, last))
+    return now > TARGET and best <= goal
 
 
 def needing_a_block(
