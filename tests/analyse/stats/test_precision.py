@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpusweep.analyse.stats.paired import CHANGES, Standard, compare, judge
-from gpusweep.analyse.stats.precision import needing_a_block
+from gpusweep.analyse.stats.precision import is_worth_refining, needing_a_block
 
 
 def stopped(random, noise, speedup=1.0, seconds_a_block=0, min_speedup=None):
@@ -28,7 +28,8 @@ def blocks(*args, **options):
 
 def test_blocks_follow_the_noise():
     assert blocks(0.002) == 4
-    assert 6 < blocks(0.015, speedup=2) < 14  # Only the control asks for these.
+    assert 6 < blocks(0.015, speedup=1.1) < 14  # As many as the control needs.
+    assert blocks(0.015, speedup=2) == 4
     assert blocks(0.2, speedup=20) == 4  # No number of blocks would bring it to 3%.
     assert blocks(0.05) == 20
 
@@ -44,8 +45,7 @@ def test_costly_blocks_go_only_to_a_verdict_in_doubt():
     [(0.029, 24, True), (0.029, 27, True), (0.029, 40, False), (0.04, 24, True), (0.04, 27, False)],
 )
 def test_past_the_budget_blocks_go_on_only_to_a_target_within_reach(noise, seconds, goes_on):
-    found, control = (judge(mean, noise, 16, Standard()) for mean in (1, 0))
-    assert needing_a_block([found], control, seconds, Standard()) == [goes_on]
+    assert is_worth_refining(judge(0, noise, 16, Standard()), seconds, Standard()) == goes_on
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.02, 0.04])

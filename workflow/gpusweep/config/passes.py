@@ -72,6 +72,8 @@ class Counters(Section):
     """A regular expression: only kernels whose name it matches are profiled."""
     launches: Literal["distinct", "all"] = "distinct"
     """One launch of each distinct kernel and shape, or every launch of one step."""
+    variants: Literal["distinct", "all"] = "distinct"
+    """`distinct` leaves out a variant that differs from a profiled one only outside its kernels."""
     budget_s: float = Field(60, gt=0)
     """Time to spend. The kernels that cost most in the trace come first."""
     cache_control: Literal["all", "none"] = "all"

@@ -14,7 +14,7 @@ from gpusweep.config.passes import Counters
 from gpusweep.harness import STEP_RANGE
 from gpusweep.harness.budget import Budget
 from gpusweep.host import nsight
-from gpusweep.measure import launchers, profilers, script, selection
+from gpusweep.measure import launchers, profilers, repeats, script, selection
 from gpusweep.measure.bench import Bench, Missing, Wrap
 from gpusweep.plan import sharing
 from gpusweep.store import raw
@@ -66,16 +66,16 @@ def _first_rank(wrap: Wrap) -> Wrap:
     return lambda program: ["/bin/sh", "-c", script, "sh", *wrap(program)]
 
 
-def _traced(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Step], dict[str, str]]:
-    """Each cell's first traced step, and the name of the trace that it is in."""
+def _traces(bench: Bench, names: Sequence[str]) -> dict[str, raw.Measurement]:
     planned = bench.planned
     run = raw.read_run(planned.folder, planned.run, bench.plan.hashes())
-    traces = {
-        name: m.folder / m.cells[name]["captures"][0]
-        for m in (planned.of(run, "trace") if "trace" in planned.passes else [])
-        for name in names
-        if m.succeeded(name)
-    }
+    found = planned.of(run, "trace") if "trace" in planned.passes else []
+    return {name: each for each in found for name in names if each.succeeded(name)}
+
+
+def _traced(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Step], dict[str, str]]:
+    """Each cell's first traced step, and the name of the trace that it is in."""
+    traces = {n: m.folder / m.cells[n]["captures"][0] for n, m in _traces(bench, names).items()}
     cells = defaultdict(list)
     for name, path in traces.items():
         cells[path].append(name)
@@ -83,6 +83,16 @@ def _traced(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Step], dict[s
     for path, held in cells.items():
         steps |= selection.first_steps(path, held, _range(bench))
     return steps, {name: raw.capture_name(path) for name, path in traces.items()}
+
+
+def _skip_repeats(bench: Bench, steps: dict[str, Step]) -> None:
+    if bench.config.counters.variants == "all" or bench.config.own_processes:
+        return
+    traces = _traces(bench, list(steps))
+    step_ns = {n: ns for n, m in traces.items() if (ns := m.cells[n].get("traced_ns"))}
+    for name, twin in repeats.twins(bench.planned.cells, steps, step_ns).items():
+        for kernel in steps[name].kernels:
+            kernel.skipped = f"{twin.variant} runs it alike; see counters.variants"
 
 
 def _check(bench: Bench, report: Path) -> None:
@@ -181,6 +191,7 @@ def measure(bench: Bench, names: Sequence[str]) -> Findings:
     settings, profiler = bench.config.counters, profilers.describe("ncu")
     budget_s = settings.budget_s * len(names) / len(bench.planned.cells)
     steps, traces = _traced(bench, names)
+    _skip_repeats(bench, steps)
     kernels = selection.by_priority(steps[name] for name in names if name in steps)
     runs = _runs(bench, [name for name in names if name in steps])
     selection.apply_limits(kernels, settings, budget_s, [[steps[n] for n in run] for run in runs])

@@ -34,7 +34,7 @@ def by_priority(steps: Iterable[Step]) -> list[Kernel]:
         for kernel in step.kernels:
             key, ns = (kernel.mangled_name, kernel.shape), kernel.traced_ns
             ranked.append(((seen[key], -ns / total, -ns), kernel))
-            seen[key] += 1
+            seen[key] += not kernel.skipped
     return [kernel for _, kernel in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -109,7 +109,7 @@ def apply_limits(
     places = {id(k): at for at, steps in enumerate(processes) for s in steps for k in s.kernels}
     chosen: list[list[Kernel]] = [[] for _ in processes]
     costs = [0.0] * len(processes)
-    for kernel in kernels:
+    for kernel in (kernel for kernel in kernels if not kernel.skipped):
         at, spent = places[id(kernel)], sum(costs)
         cost = Filter.of(processes[at], [*chosen[at], kernel], settings).cost_s
         if settings.kernels and not re.search(settings.kernels, kernel.name):

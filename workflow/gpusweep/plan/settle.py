@@ -62,13 +62,12 @@ def _until_precise(
         conditions[cell.condition].append(cell)
     wanted: dict[str, int] = {}
     for condition, cells in conditions.items():
-        needs = precision.needing_a_block(
-            [found[cell.id] for cell in cells],
-            found[cells[0].baseline + raw.CONTROL],
-            seconds[condition],
-            standard,
-            config.accept.min_speedup,
-        )
+        baseline, spent = cells[0].baseline, seconds[condition]
+        own, control = [found[cell.id] for cell in cells], found[baseline + raw.CONTROL]
+        needs = precision.needing_a_block(own, control, spent, standard, config.accept.min_speedup)
+        is_timed = any(each.blocks for each in own)
+        if is_timed and precision.is_worth_refining(control, spent, standard):
+            wanted[baseline] = 1
         wanted |= {cell.id: 1 for cell, need in zip(cells, needs, strict=True) if need}
     return wanted
 
@@ -87,4 +86,5 @@ def wanted(
     else:
         times = pairs(planned, blocks)
         more = more_blocks({name: times[name] for name in compared}, planned.config)
-    return {name: n for name, n in more.items() if compared[name].gpu_model in (None, gpu_model)}
+    here = {cell.id for cell in planned.cells if cell.gpu_model in (None, gpu_model)}
+    return {name: count for name, count in more.items() if name in here}

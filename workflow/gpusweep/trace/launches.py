@@ -31,6 +31,7 @@ class Kernel:
     invocations: list[int]  # Which of the step's launches of that name these are, from 1.
     registers: int | None = None
     traced_ns: int = 0
+    quickest_ns: int = 0  # Of its launches.
     skipped: str | None = None
 
 
@@ -74,7 +75,9 @@ def first_step(tables: Tables, cell: str, range_name: str | None) -> Step:
         step.within[mangled] += 1
         if (key := (mangled, shape(row))) not in found:
             found[key] = Kernel(cell, row["name"], *key, row["start_ns"], [], row["registers"])
-        found[key].invocations.append(step.within[mangled])
-        found[key].traced_ns += row["end_ns"] - row["start_ns"]
+        kernel, ns = found[key], row["end_ns"] - row["start_ns"]
+        kernel.invocations.append(step.within[mangled])
+        kernel.traced_ns += ns
+        kernel.quickest_ns = min(kernel.quickest_ns or ns, ns)
     step.kernels = list(found.values())
     return step

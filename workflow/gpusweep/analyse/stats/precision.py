@@ -14,6 +14,7 @@ TARGET = 0.03  # The change that the A/A control must be able to show.
 BEYOND_DOUBT = 3  # An effect of this many half-widths of its interval.
 BUDGET_S = 25  # Of one condition's blocks. Past it, few more are taken.
 OVERTIME_S = 40
+_SMALL = 4 * TARGET  # A clear effect below this goes on for as long as the control does.
 _WORTH_TRYING = 1.5 * TARGET  # A few blocks know the noise only roughly.
 
 
@@ -28,7 +29,7 @@ def is_clear(found: Comparison, standard: Standard, min_speedup: float | None = 
     return found.verdict == "equivalent" or effect >= BEYOND_DOUBT * half
 
 
-def _is_worth_refining(control: Comparison, seconds: float, standard: Standard) -> bool:
+def is_worth_refining(control: Comparison, seconds: float, standard: Standard) -> bool:
     """Whether it misses the target, and more blocks could reach it in good time."""
     last, goal = MOST_BLOCKS, _WORTH_TRYING
     if seconds >= BUDGET_S:  # Then only for a target that is nearly reached.
@@ -47,9 +48,11 @@ def needing_a_block(
     min_speedup: float | None = None,
 ) -> list[bool]:
     """For each comparison of one condition, whose blocks have taken `seconds` so far."""
-    everyone = bool(control and _is_worth_refining(control, seconds, standard))
-    most = MOST_BLOCKS if seconds < BUDGET_S or everyone else BLOCKS_WORKLOAD
-    return [
-        0 < each.blocks < most and (everyone or not is_clear(each, standard, min_speedup))
-        for each in found
-    ]
+    refining = bool(control and is_worth_refining(control, seconds, standard))
+    most = MOST_BLOCKS if seconds < BUDGET_S or refining else BLOCKS_WORKLOAD
+
+    def needs(each: Comparison) -> bool:
+        is_small = abs(math.log(each.speedup or 1)) < _SMALL
+        return (refining and is_small) or not is_clear(each, standard, min_speedup)
+
+    return [0 < each.blocks < most and needs(each) for each in found]
