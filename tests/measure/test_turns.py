@@ -236,25 +236,6 @@ def test_extra_turns_go_only_to_variants_in_doubt(monkeypatch):
     assert rounds["base"] == rounds["near"] > 2 * rounds["far"]
 
 
-@pytest.mark.parametrize(("noise", "goes_on"), [(0.2, True), (0.01, False)])
-def test_a_rough_ratio_near_1_goes_on_if_processes_are_costly(monkeypatch, noise, goes_on):
-    def rounds(start_s):
-        chance, now = random.Random(0), [0.0]
-        monkeypatch.setattr("gpusweep.measure.turns.time.perf_counter", lambda: now[0])
-        ns = {"base": 10**7, "control": 10**7, "far": 10**6}
-        turns = Turns(ns, "base", Timing(), chance, start_s)
-        for name, count in turns:
-            samples = [round(ns[name] * chance.lognormvariate(0, noise)) for _ in range(count)]
-            turns.add(name, {"wall": samples})
-            now[0] += sum(samples) / 1e9
-        assert now[0] < max(0.45, 2 * start_s) + 0.1
-        return {name: len(set(numbers)) for name, numbers in turns.rounds.items()}
-
-    cheap, costly = rounds(0), rounds(1)
-    assert (costly["control"] > 3 * cheap["control"]) == goes_on
-    assert costly["far"] == cheap["far"]
-
-
 def test_blocks_for_the_control_leave_out_a_variant_that_is_beyond_doubt(project, monkeypatch):
     monkeypatch.setattr(precision, "is_worth_refining", lambda control, *_: control.blocks < 6)
     project.configure(nap={"factors": {"ms": [60, 0]}, "blocks": None, "timing": {"samples": 3}})

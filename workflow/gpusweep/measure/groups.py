@@ -49,12 +49,9 @@ class _Group:
     def time(self, split: bool) -> None:
         bench, block = self._bench, self._block
         self._players.seat(self._names)
-        began = time.monotonic()
         warm = self._warm()
-        start_s = self._players.loading_s + time.monotonic() - began
         step_ns = {name: found.pop("step_ns") for name, found in warm.items()}
-        baseline = bench.cell(self._names[0]).baseline
-        turns = Turns(step_ns, baseline, self._settings, block.chance, start_s)
+        turns = Turns(step_ns, bench.cell(self._names[0]).baseline, self._settings, block.chance)
         core, steps = block.chance.choice(sorted(os.sched_getaffinity(0))), 0
         began = time.time()
         for name, count in turns:

@@ -127,7 +127,6 @@ class Players:
         self._bench, self._observe, self._ahead = bench, observe, ahead
         self._seated: dict[tuple[str, bool], Player] = {}
         self._imported: dict[Server, dict[str, list[str]]] = defaultdict(dict)
-        self.loading_s = 0.0  # What the last to start took for their workload and CUDA contexts.
         self.failures: dict[str, CellResult] = {}  # By cell: a control's is its baseline's.
 
     def __enter__(self) -> Self:
@@ -164,13 +163,11 @@ class Players:
         new = {key: Player(bench, servers[key], name) for key, name in wanted.items()}
         bench.start_seconds += time.monotonic() - began
         self._seated |= new
-        began = time.monotonic()
         for player in new.values():
             player.send(do="load", observe=self._observe)
         for player in new.values():
             with suppress(Failure):  # It is raised again when the player is first asked.
                 player.answer()
-        self.loading_s = time.monotonic() - began if new else self.loading_s
 
     def _end(self, players: Sequence[Player]) -> None:
         bench, alive = self._bench, []

@@ -5,7 +5,6 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from statistics import median, stdev
 
 from gpusweep.analyse.stats.turns import Timed, standard_error
 from gpusweep.config.passes import Timing
@@ -18,9 +17,6 @@ FEWEST_SAMPLES, MOST_ROUNDS = 5, 100
 # Variants whose ratio is less sure than this go on, until the block has taken this many times as
 # long. One that lies this many standard errors from every other needs no more.
 PRECISION, PATIENCE, APART = 0.003, 3, 25
-# Where processes are costly to start, rounds buy precision more cheaply than blocks do. A ratio
-# that is this rough, and this few standard errors from 1, goes on for this many times their start.
-ROUGH, NEAR, STARTS = 0.01, 8, 2
 
 
 class Turns:
@@ -32,19 +28,17 @@ class Turns:
         baseline: str,
         settings: Timing,
         chance: random.Random,
-        start_s: float = 0,
     ) -> None:
         self._counts = {name: _in_turn(ns, settings) for name, ns in step_ns.items()}
         self._baseline, self._settings, self._chance = baseline, settings, chance
-        self._overtime_s = STARTS * start_s
         self.round = 0
         self.samples: dict[str, Clocks] = {name: defaultdict(list) for name in step_ns}
         self.rounds: dict[str, list[int]] = {name: [] for name in step_ns}  # Of each sample.
 
     def __iter__(self) -> Iterator[tuple[str, int]]:
         began = time.perf_counter()
-        budget_s = self._settings.seconds * len(self.samples) * (1 + self._settings.events)
-        while due := self._due(time.perf_counter() - began, budget_s):
+        budget = self._settings.seconds * len(self.samples) * (1 + self._settings.events)
+        while due := self._due((time.perf_counter() - began) / budget):
             for name in self._chance.sample(due, len(due)):
                 left = (self._settings.samples or math.inf) - len(self.rounds[name])
                 if count := int(min(self._counts[name], left)):
@@ -59,48 +53,32 @@ class Turns:
     def drop(self, name: str) -> None:
         del self.samples[name], self.rounds[name]
 
-    def _due(self, spent_s: float, budget_s: float) -> list[str]:
+    def _due(self, spent: float) -> list[str]:
         """Those that take part in the next round."""
         everyone, fewest = list(self.samples), min(map(len, self.rounds.values()), default=0)
         if self._settings.samples:
             return everyone if fewest < self._settings.samples else []
         most = MOST_ROUNDS * max(self._settings.seconds / Timing().seconds, 1)
-        if fewest < FEWEST_SAMPLES or (spent_s < budget_s and self.round < most):
+        if fewest < FEWEST_SAMPLES or (spent < 1 and self.round < most):
             return everyone
-        is_late = spent_s >= PATIENCE * budget_s
-        if self.round >= most or self._baseline not in self.samples:
+        if spent >= PATIENCE or self.round >= most or self._baseline not in self.samples:
             return []
-        if is_late and spent_s >= self._overtime_s:
-            return []
+        return (unsure := self._unsure()) and [self._baseline, *unsure]
+
+    def _unsure(self) -> list[str]:
         timed = {n: Timed.of(ns["wall"], self.rounds[n]) for n, ns in self.samples.items()}
         baseline = timed.pop(self._baseline)
-        wanting = (_rough if is_late else _unsure)(timed, baseline)
-        return wanting and [self._baseline, *wanting]
+        times = {name: each.beside(baseline) for name, each in timed.items()}
 
+        def gap(name: str) -> float:
+            others = [baseline.median, *(ns for other, ns in times.items() if other != name)]
+            return min(abs(math.log(max(times[name], 1) / max(ns, 1))) for ns in others)
 
-def _unsure(timed: Mapping[str, Timed], baseline: Timed) -> list[str]:
-    times = {name: each.beside(baseline) for name, each in timed.items()}
-
-    def gap(name: str) -> float:
-        others = [baseline.median, *(ns for other, ns in times.items() if other != name)]
-        return min(abs(math.log(max(times[name], 1) / max(ns, 1))) for ns in others)
-
-    return [
-        name
-        for name, each in timed.items()
-        if standard_error(each.log_ratios(baseline)) > max(PRECISION, gap(name) / APART)
-    ]
-
-
-def _rough(timed: Mapping[str, Timed], baseline: Timed) -> list[str]:
-    def is_rough(ratios: list[float]) -> bool:
-        if len(ratios) < 2:
-            return False
-        error = standard_error(ratios)  # Which three rounds do not give.
-        error = error if math.isfinite(error) else stdev(ratios) / math.sqrt(len(ratios))
-        return error > max(ROUGH, abs(median(ratios)) / NEAR)
-
-    return [name for name, each in timed.items() if is_rough(each.log_ratios(baseline))]
+        return [
+            name
+            for name, each in timed.items()
+            if standard_error(each.log_ratios(baseline)) > max(PRECISION, gap(name) / APART)
+        ]
 
 
 def _in_turn(step_ns: int | None, settings: Timing) -> int:
