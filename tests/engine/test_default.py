@@ -46,15 +46,11 @@ def test_peak_memory_is_what_the_workload_holds(default):
 
 
 def test_each_profiled_launch_is_linked_to_its_traced_kernel(default):
-    chosen = default.table("profiled_kernels")
-    profiled = chosen[chosen.launch.notna()]
-    # In this recording ncu took only the first of the streams variants.
-    assert set(chosen.drop(profiled.index).skipped) == {
-        "it was not launched in the same way under ncu"
-    }
+    profiled = default.table("profiled_kernels")
+    assert profiled.skipped.isna().all()
     traced = profiled.merge(default.table("kernels"), on=[*CELL, "start_ns", "name"])
     counted = profiled.merge(default.table("launches"), on=[*CELL, "launch", "name"])
-    assert len(traced) == len(counted) == len(profiled) == 33
+    assert len(traced) == len(counted) == len(profiled) == 40
 
 
 def test_a_kernels_stake_covers_its_launches_in_a_step(default):
@@ -119,10 +115,10 @@ def test_no_change_a_wrong_output_and_a_false_pinning_are_caught(tmp_path):
     project = Project.recorded(tmp_path / "project", "examples/mistakes")
     verdicts = project.table("verdicts").set_index("variant")
     assert verdicts.verdict.to_dict() == {
-        "way=again": "equivalent",
+        "way=again": "inconclusive",
         "way=pinned": "faster",
         "way=half": "invalid",
-        "way=copied": "equivalent",
+        "way=copied": "inconclusive",
     }
     assert list(verdicts.failed_expectations.dropna().index) == ["way=copied"]
     assert "way=half" in project.command("check", program="gpusweep", status=1)

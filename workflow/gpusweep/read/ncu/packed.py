@@ -28,7 +28,9 @@ def write(path: Path, tables: Mapping[Table, pa.Table], tool_version: str | None
         for table, data in tables.items():
             sink = pa.BufferOutputStream()
             pq.write_table(data, sink, compression="zstd", compression_level=15)
-            archive.writestr(zipfile.ZipInfo(f"{table.name}.parquet"), sink.getvalue().to_pybytes())
+            # Parquet leaves its metadata plain, which is a third of a small table.
+            member, content = zipfile.ZipInfo(f"{table.name}.parquet"), sink.getvalue().to_pybytes()
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
 
 
 def _member(path: Path, name: str) -> bytes:
