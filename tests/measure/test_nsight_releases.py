@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import get_args
 
@@ -15,6 +17,7 @@ from gpusweep.config.passes import Feature, Trace
 from gpusweep.harness.budget import Budget
 from gpusweep.host import nsight
 from gpusweep.measure import counters, nsys_options, profilers, selection
+from gpusweep.measure import ncu as ncu_run
 from gpusweep.measure.bench import Bench, Missing
 from gpusweep.measure.station import Station
 from projects import BIN
@@ -100,9 +103,9 @@ def test_ncu_accepts_the_command_line(project, nsight_release, capture, tmp_path
     bench = bench_of(project, tmp_path, counters=settings | {"flags": ["--cache-control=none"]})
     names = [cell.id for cell in bench.planned.cells]
     step = selection.first_steps(capture("cnn_base.sqlite"), ["cell"], "step")["cell"]
-    filters = counters._filters(bench.config.counters, [step])
+    filters = ncu_run.traced_filters(bench.config.counters, [step])
     for attempt in (
-        lambda: counters._profile(bench, names, filters, Budget(tmp_path / "ledger", 0)),
+        lambda: ncu_run.profile(bench, names, filters, Budget(tmp_path / "ledger", 0)),
         lambda: counters.measure(bench, names),
     ):
         with contextlib.suppress(Missing):
@@ -147,7 +150,7 @@ def profiled(project, ncu, capture, tmp_path, monkeypatch):
         monkeypatch.setattr(counters, "_traced", lambda *_: (steps, dict.fromkeys(names, "trace")))
         filters = []  # ncu ends a program where there is no driver, so a shell takes its place.
         shell = ["sh", "-c", '"$@"; true', "sh"]
-        monkeypatch.setattr(counters, "_wrap", lambda *a: filters.append(a[2]) or shell.__add__)
+        monkeypatch.setattr(ncu_run, "_wrap", lambda *a: filters.append(a[2]) or shell.__add__)
         cells = counters.measure(bench, names)["cells"]
         skipped = [k["skipped"] for cell in cells.values() for k in cell["kernels"]]
         return skipped, (project.folder / "events").read_text().splitlines(), filters
@@ -174,6 +177,20 @@ def test_runs_side_by_side_share_one_budget(profiled, monkeypatch):
     skipped, events, _ = profiled(budget_s=0.1)
     assert len(events) == 3
     assert sorted(skipped, key=str) == [None] + ["counters.budget_s ran out"] * 3
+
+
+def test_an_error_beside_a_program_ends_that_program(project, tmp_path):
+    def work(bench, fails):
+        if fails:
+            time.sleep(0.5)
+            raise Missing("no counters", "")
+        cell = bench.planned.cells[0]
+        ended.append(bench.run(cell, ["sleep", "30"], bench.values(cell)).outcome.status)
+
+    ended = []
+    with pytest.raises(Missing):
+        bench_of(project, tmp_path).side_by_side(work, [True, False], 2)
+    assert ended == [-signal.SIGKILL]
 
 
 def test_nsys_is_found_in_a_conda_environment(nsight_release, monkeypatch):
