@@ -110,7 +110,9 @@ def test_ncu_accepts_the_command_line(project, nsight_release, capture, tmp_path
     ):
         with contextlib.suppress(Missing):
             attempt()
-        assert re.search("failed to connect to the CUDA driver|No kernels were", bench.last_log)
+        log = tmp_path / "log.txt"
+        assert re.search("failed to connect to the CUDA driver|No kernels were", log.read_text())
+        log.unlink()
         argv = bench.commands[-1]["argv"]
         assert "--clock-control=none" in argv
         assert "--cache-control=all" not in argv

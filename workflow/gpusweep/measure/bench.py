@@ -95,10 +95,9 @@ class Bench:
         def apart(index: int, item: Item) -> Done:
             scratch = Path(tempfile.mkdtemp(dir=self.scratch))
             own = replace(self, scratch=scratch, own_mark=f"{mark}-{index}")
-            try:
-                return work(own, item)
-            finally:
-                self.toolkit, self.last_log = own.toolkit or self.toolkit, own.last_log
+            done = work(own, item)
+            self.toolkit = own.toolkit or self.toolkit
+            return done
 
         with guarded(mark), ThreadPoolExecutor(at_once) as pool:
             futures = [pool.submit(apart, *each) for each in enumerate(items)]
