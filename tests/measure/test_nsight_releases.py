@@ -103,7 +103,7 @@ def test_ncu_accepts_the_command_line(project, nsight_release, capture, tmp_path
     bench = bench_of(project, tmp_path, counters=settings | {"flags": ["--cache-control=none"]})
     names = [cell.id for cell in bench.planned.cells]
     step = selection.first_steps(capture("cnn_base.sqlite"), ["cell"], "step")["cell"]
-    filters = ncu_run.traced_filters(bench.config.counters, [step])
+    filters = ncu_run.filters_for(bench.config.counters, [step])
     for attempt in (
         lambda: ncu_run.profile(bench, names, filters, Budget(tmp_path / "ledger", 0)),
         lambda: counters.measure(bench, names),

@@ -33,7 +33,7 @@ class Choosing:
         self._numbers = self.stored().last_number
 
     def stored(self) -> raw.Run:
-        return raw.read_run(self.planned.folder, self.planned.run, self.station.plan.hashes())
+        return self.station.plan.stored(self.planned)
 
     def use(self, cells: Sequence[Cell]) -> None:
         """Make these the experiment's cells. Each condition's baseline must be among them."""

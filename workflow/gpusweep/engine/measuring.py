@@ -27,7 +27,7 @@ class Measuring:
         self._estimated = False
 
     def _stored(self) -> raw.Run:
-        return raw.read_run(self._planned.folder, self._planned.run, self._plan.hashes())
+        return self._plan.stored(self._planned)
 
     def _take(self, task: Task) -> None:
         if task.pass_name == "time" and self._analysis:

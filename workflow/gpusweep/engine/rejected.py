@@ -3,13 +3,12 @@
 from gpusweep.collect import outputs
 from gpusweep.collect.stored import ExperimentRuns
 from gpusweep.plan.model import ExperimentPlan, Plan
-from gpusweep.store import raw
 from gpusweep.store.records import CellResult
 
 
 def rejected(plan: Plan, planned: ExperimentPlan) -> dict[str, CellResult]:
     """The cells that have failed, or whose output is wrong, with the reason."""
-    run = raw.read_run(planned.folder, planned.run, plan.hashes())
+    run = plan.stored(planned)
     config = planned.config.model_copy(update={"passes": ["time"]})
     stored = ExperimentRuns(planned.model_copy(update={"config": config}), [run])
     audited = outputs.audited(stored, stored.current, plan.cache / "outputs")

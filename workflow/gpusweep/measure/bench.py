@@ -90,6 +90,8 @@ class Bench:
         self, work: Callable[["Bench", Item], Done], items: Sequence[Item], at_once: int
     ) -> list[Done]:
         """Each item gets a bench of its own, whose programs end none of the others' processes."""
+        if not items:
+            return []
         mark = f"{self.mark}-{uuid.uuid4().hex}"
 
         def apart(index: int, item: Item) -> Done:

@@ -19,14 +19,15 @@ _MOST_AT_ONCE = 4  # Each holds its workload's imports in memory while it waits.
 
 def _traces(bench: Bench, names: Sequence[str]) -> dict[str, raw.Measurement]:
     planned = bench.planned
-    run = raw.read_run(planned.folder, planned.run, bench.plan.hashes())
-    found = planned.of(run, "trace") if "trace" in planned.passes else []
+    found = planned.of(bench.plan.stored(planned), "trace") if "trace" in planned.passes else []
     return {name: each for each in found for name in names if each.succeeded(name)}
 
 
-def _traced(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Step], dict[str, str]]:
+def _traced(
+    bench: Bench, taken: dict[str, raw.Measurement]
+) -> tuple[dict[str, Step], dict[str, str]]:
     """Each cell's first traced step, and the name of the trace that it is in."""
-    traces = {n: m.folder / m.cells[n]["captures"][0] for n, m in _traces(bench, names).items()}
+    traces = {n: m.folder / m.cells[n]["captures"][0] for n, m in taken.items()}
     cells = defaultdict(list)
     for name, path in traces.items():
         cells[path].append(name)
@@ -36,11 +37,10 @@ def _traced(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Step], dict[s
     return steps, {name: raw.capture_name(path) for name, path in traces.items()}
 
 
-def _skip_repeats(bench: Bench, steps: dict[str, Step]) -> None:
+def _skip_repeats(bench: Bench, steps: dict[str, Step], taken: dict[str, raw.Measurement]) -> None:
     if bench.config.counters.variants == "all" or bench.config.own_processes:
         return
-    traces = _traces(bench, list(steps))
-    step_ns = {n: ns for n, m in traces.items() if (ns := m.cells[n].get("traced_ns"))}
+    step_ns = {n: ns for n, m in taken.items() if (ns := m.cells[n].get("traced_ns"))}
     for name, twin in repeats.twins(bench.planned.cells, steps, step_ns).items():
         for kernel in steps[name].kernels:
             kernel.skipped = f"{twin.variant} runs it alike; see counters.variants"
@@ -72,10 +72,7 @@ def _profile_all(
         results: dict[str, CellResult] = {}
         while (names := [name for name in names if name not in results]) and not budget.is_spent:
             traced = [steps[name] for name in names if name in steps]
-            filters = (
-                ncu.traced_filters(settings, traced) if traced else ncu.untraced_filters(settings)
-            )
-            results |= ncu.profile(own, names, filters, budget)
+            results |= ncu.profile(own, names, ncu.filters_for(settings, traced), budget)
         waits.append(own.waited_s)
         return results
 
@@ -89,8 +86,9 @@ def _profile_all(
 def measure(bench: Bench, names: Sequence[str]) -> Findings:
     settings, profiler = bench.config.counters, profilers.describe("ncu")
     budget_s = settings.budget_s * len(names) / len(bench.planned.cells)
-    steps, traces = _traced(bench, names)
-    _skip_repeats(bench, steps)
+    taken = _traces(bench, names)
+    steps, traces = _traced(bench, taken)
+    _skip_repeats(bench, steps, taken)
     kernels = selection.by_priority(steps[name] for name in names if name in steps)
     runs = _runs(bench, [name for name in names if name in steps])
     selection.apply_limits(kernels, settings, budget_s, [[steps[n] for n in run] for run in runs])

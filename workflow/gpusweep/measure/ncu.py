@@ -47,9 +47,8 @@ def _wrap(bench: Bench, report: Path, filters: dict[str, str]) -> Wrap:
     if not (sections or settings.set):
         sections = [name for name in SECTIONS if name in nsight.sections(ncu)]
     argv = [str(ncu), "--nvtx", *(f"--section={name}" for name in sections)]
-    if name := step_range(
-        bench
-    ):  # With the slash it means push/pop ranges; without, start/end ones.
+    # With the slash it means push/pop ranges; without, start/end ones.
+    if name := step_range(bench):
         escaped = re.sub(r"([@,\[\]/*+\\])", r"\\\1", name)
         argv += [f"--nvtx-include={escaped}/", f"--nvtx-include={escaped}"]
     return lambda program: [*argv, *profilers.flags(own, settings.flags), *program]
@@ -91,7 +90,7 @@ def profile(
         spec: dict[str, Any] = {"settings": steps, "ledger": budget.ledger}
         if config.counters.replay_mode == "kernel":  # Replays of a program must all be alike.
             spec["budget_s"] = budget.seconds
-        results = script.run(bench, names, spec, wrap, **options)
+        results = script.run(bench, names, spec, wrap, takes_turn=True, **options)
     _check(bench, report)
     if not (results or budget.is_spent):
         problem = profilers.complaint(bench.last_log)
@@ -103,13 +102,11 @@ def profile(
     }
 
 
-def traced_filters(settings: Counters, steps: Sequence[Step]) -> dict[str, str]:
-    chosen = (kernel for step in steps for kernel in step.kernels if not kernel.skipped)
-    return selection.Filter.of(steps, chosen, settings).options
-
-
-def untraced_filters(settings: Counters) -> dict[str, str]:
-    """With no trace to choose from, ncu takes the first launch of each kernel and shape."""
+def filters_for(settings: Counters, steps: Sequence[Step]) -> dict[str, str]:
+    """With no traced step to choose from, ncu takes the first launch of each kernel and shape."""
+    if steps:
+        chosen = (kernel for step in steps for kernel in step.kernels if not kernel.skipped)
+        return selection.Filter.of(steps, chosen, settings).options
     first = "1" if settings.launches == "distinct" else ""
     name = f"regex:{settings.kernels}" if settings.kernels else ""
     return {"--filter-mode": "per-launch-config", "--kernel-id": f"::{name}:{first}"}

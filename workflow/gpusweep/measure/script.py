@@ -30,17 +30,17 @@ def by_process(bench: Bench, names: Sequence[str]) -> list[list[str]]:
 
 
 def run(
-    bench: Bench, names: Sequence[str], spec: Message, wrap: Wrap, **options: Any
+    bench: Bench, names: Sequence[str], spec: Message, wrap: Wrap, takes_turn: bool, **options: Any
 ) -> dict[str, CellResult]:
     """Run cells until one fails. Those after it have no result."""
-    first, is_shared = bench.cell(names[0]), bench.station.job.shares_gpu or bench.own_mark
+    first = bench.cell(names[0])
     events = Path(tempfile.mkdtemp(dir=bench.scratch)) / "events.jsonl"
     events.touch()
     spec = spec | {
         "workload": bench.workload(first),
         "gpu": bench.config.gpu,
         "events": events,
-        "turn": locks.turn([gpu.uuid for gpu in bench.gpus]) if is_shared else None,
+        "turn": locks.turn([gpu.uuid for gpu in bench.gpus]) if takes_turn else None,
         "processes": [list(map(bench.spec_cell, own)) for own in by_process(bench, names)],
     }
     files.write_json(path := events.with_name("spec.json"), spec)

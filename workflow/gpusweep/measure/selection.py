@@ -44,13 +44,16 @@ def _numbered(steps: Sequence[Step], by_shape: bool) -> Iterator[tuple[Kernel, l
     ncu numbers the launches of each name through a process, or those of each name and shape. It
     counts only those that pass its NVTX filter (seen with 2025.3).
     """
-    earlier = Counter[str]()
+    of_name, of_shape = Counter[str](), Counter[tuple[str, str]]()
     for step in steps:
         for kernel in step.kernels:
-            key, own = kernel.mangled_name + kernel.shape * by_shape, kernel.invocations
-            yield kernel, [earlier[key] + n for n in (range(1, len(own) + 1) if by_shape else own)]
-        earlier += step.within
-        earlier.update({k.mangled_name + k.shape: len(k.invocations) for k in step.kernels})
+            if by_shape:
+                first = of_shape[key := (kernel.mangled_name, kernel.shape)] + 1
+                of_shape[key] += len(kernel.invocations)
+                yield kernel, list(range(first, of_shape[key] + 1))
+            else:
+                yield kernel, [of_name[kernel.mangled_name] + n for n in kernel.invocations]
+        of_name += step.within
 
 
 def _launch_s(kernel: Kernel, settings: Counters) -> float:

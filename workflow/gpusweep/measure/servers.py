@@ -84,12 +84,14 @@ class Server:
         is_wanted = modules and self._may_import and modules not in self._branches
         if is_wanted and len(self._branches) < MOST_IDLE:
             ours, theirs = socket.socketpair()
-            with theirs, ExitStack() as unused, suppress(Failure):  # Its players will meet it too.
-                unused.enter_context(ours)
-                self.ask([theirs.fileno()], do="branch", modules=modules)
-                unused.pop_all()
-                fork = Server(Channel(ours), self._log, self._timeout_s, self.about, False)
-                self._branches[modules] = fork
+            try:
+                with theirs:
+                    self.ask([theirs.fileno()], do="branch", modules=modules)
+            except Failure:  # Its players will meet it too.
+                ours.close()
+                return self
+            fork = Server(Channel(ours), self._log, self._timeout_s, self.about, may_import=False)
+            self._branches[modules] = fork
         return self._branches.get(modules, self)
 
     @property

@@ -128,7 +128,8 @@ def _capture(bench: Bench, names: Sequence[str], settings: Trace) -> dict[str, C
         }
         wrap = _wrap(bench, settings, stem)
         timeout_s = bench.config.timeout_s + (STARTUP_S if len(names) > 1 else 5)
-        results = script.run(bench, names, {"settings": steps}, wrap, timeout_s=timeout_s)
+        spec, takes_turn = {"settings": steps}, bench.station.job.shares_gpu
+        results = script.run(bench, names, spec, wrap, takes_turn, timeout_s=timeout_s)
     captures = [path.name for path in _export(bench, stem)]
     if not results:
         problem = profilers.complaint(bench.last_log)

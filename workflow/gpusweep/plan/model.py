@@ -183,6 +183,10 @@ class Plan(BaseModel):
     def cache(self) -> Path:
         return self.results / "cache"
 
+    def stored(self, planned: ExperimentPlan) -> raw.Run:
+        """What an experiment's current run holds now."""
+        return raw.read_run(planned.folder, planned.run, self.hashes())
+
     def hashes(self) -> files.Hashes:
         return files.Hashes(self.cache / "hashes.json")
 
