@@ -246,3 +246,21 @@ def test_installed_packages_keep_their_bytecode_and_the_users_modules_get_none(p
     project.configure(nap={"env": {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}})
     project.run()
     assert [path.name.split(".")[0] for path in project.folder.rglob("*.pyc")] == ["installed"]
+
+
+def test_a_package_that_may_keep_no_bytecode_is_compiled_once_for_a_run(project):
+    # Python warns of this line whenever it compiles it.
+    project.write("site-packages/installed.py", "same = 1 is 1\n")
+    project.write("work.py", "import installed\n\ndef setup(ms):\n    return lambda: [1.0]\n")
+    env = {"PYTHONPATH": str(project.folder / "site-packages"), "PYTHONDONTWRITEBYTECODE": "1"}
+    project.configure(nap={"env": env, "isolate": True})  # Each process imports for itself.
+    project.run()
+    logs = [path.read_text() for path in project.results.glob("raw/*/*/time-*/log.txt")]
+    assert logs
+    assert "SyntaxWarning" not in "".join(logs)
+    (first,) = project.results.glob("raw/*/*/outputs-*/log.txt")
+    assert "SyntaxWarning" in first.read_text()
+    assert not [*project.folder.rglob("*.pyc"), *project.results.rglob("bytecode")]
+    assert "bytecode" not in "".join(
+        json.dumps(json.loads(record)["uses"]) for record in project.table("measurements").record
+    )

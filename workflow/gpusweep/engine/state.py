@@ -140,3 +140,4 @@ def finish(plan: Plan, written: list[str], verdicts: str, failed: int) -> None:
     )
     files.write_text(_state_file(plan.results), finished.model_dump_json(indent=1))
     (plan.results / "STALE").unlink(missing_ok=True)
+    shutil.rmtree(plan.bytecode, ignore_errors=True)

@@ -80,6 +80,11 @@ def _client() -> _Client | None:
     return _Client(library) if library else None
 
 
+def connect() -> None:
+    """Have the profiler attach to this process now, and not at its first CUDA call."""
+    _client()
+
+
 @contextmanager
 def marked(name: str, all_threads: bool = False) -> Iterator[None]:
     """ncu takes a pushed range for its own thread's alone, and a started one for the process's."""

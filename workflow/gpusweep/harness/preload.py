@@ -13,7 +13,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial, reduce
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,20 +22,6 @@ from .uses import is_installed
 
 # Some packages ask PyTorch on import whether there is a GPU. With this, asking starts no CUDA.
 _ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
-
-
-def keep_only_installed_bytecode() -> None:
-    """Bytecode is trusted by size and whole seconds, so a quick edit could run the user's old code.
-
-    Packages need theirs: uv installs none, and PyTorch then imports several times more slowly.
-    """
-    write = SourceFileLoader.set_data
-
-    def write_if_installed(loader: Any, *arguments: Any, **options: Any) -> None:
-        if is_installed(loader.path):
-            write(loader, *arguments, **options)
-
-    SourceFileLoader.set_data = write_if_installed  # type: ignore[method-assign, assignment]
 
 
 def _parsed(path: Path) -> ast.Module:

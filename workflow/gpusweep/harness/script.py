@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import VARIANT, forks, preload, profiled
+from . import VARIANT, bytecode, forks, nvtx, preload, profiled
 from .budget import Budget
 from .cuda import Cuda
 from .uses import Observer
@@ -65,12 +65,13 @@ def _wait_for_turn(spec: dict[str, Any]) -> int:
 def main(spec: dict[str, Any]) -> None:
     """Stops at the first failure. The manager starts the rest again."""
     forks.prepare()
-    preload.keep_only_installed_bytecode()
+    bytecode.keep_only_installed(Path(spec["bytecode"]))
     search_beside(path := Path(spec["workload"]))
     _report(spec, "import")
     if len(spec["processes"]) == 1:
         if spec["turn"]:  # It ends with this process.
             preload.here(path)
+            nvtx.connect()
             _wait_for_turn(spec)
         return _run(spec, spec["processes"][0])
     preload.ahead(path)

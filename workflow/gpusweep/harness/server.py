@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from . import forks, player, preload
+from . import bytecode, forks, player, preload
 from .channel import Channel
 from .workload import search_beside
 
@@ -19,7 +19,7 @@ def main(spec: dict[str, Any]) -> None:
     os.close(nothing)
     forks.prepare()
     forks.skip_teardown()
-    preload.keep_only_installed_bytecode()
+    bytecode.keep_only_installed(Path(spec["bytecode"]))
     search_beside(path := Path(spec["workload"]))
     if spec["preload"]:
         preload.ahead(path)

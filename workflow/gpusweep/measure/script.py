@@ -40,6 +40,7 @@ def run(
         "workload": bench.workload(first),
         "gpu": bench.config.gpu,
         "events": events,
+        "bytecode": bench.plan.bytecode,
         "turn": locks.turn([gpu.uuid for gpu in bench.gpus]) if takes_turn else None,
         "processes": [list(map(bench.spec_cell, own)) for own in by_process(bench, names)],
     }

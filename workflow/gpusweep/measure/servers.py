@@ -111,10 +111,10 @@ class _Started(Server):
     """One that is no fork of another."""
 
     def __init__(
-        self, planned: ExperimentPlan, workload: Path, cwd: Path, env: Mapping[str, str], at: Path
+        self, planned: ExperimentPlan, spec: Message, cwd: Path, env: Mapping[str, str], at: Path
     ) -> None:
         config = planned.config
-        spec = {"workload": str(workload), "gpu": config.gpu, "preload": not config.isolate}
+        spec = spec | {"gpu": config.gpu, "preload": not config.isolate}
         files.write_json(path := at / "spec.json", spec)
         argv = [str(planned.subject.python), str(HARNESS / "start.py"), "server", str(path)]
         ours, theirs = socket.socketpair()
@@ -143,9 +143,9 @@ class _Started(Server):
 class Servers(ExitStack):
     """One for each workload file, working directory and environment that a job needs."""
 
-    def __init__(self, planned: ExperimentPlan) -> None:
+    def __init__(self, planned: ExperimentPlan, bytecode: Path) -> None:
         super().__init__()
-        self._planned = planned
+        self._planned, self._bytecode = planned, bytecode
         self._running: dict[str, Server] = {}
         self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="gpusweep-"))
 
@@ -158,7 +158,8 @@ class Servers(ExitStack):
             for name in idle[: max(len(idle) - MOST_IDLE, 0)]:
                 self._running.pop(name).close()
             folder = Path(tempfile.mkdtemp(dir=self._folder))
-            server = _Started(self._planned, workload, cwd, env, folder)
+            spec = {"workload": str(workload), "bytecode": str(self._bytecode)}
+            server = _Started(self._planned, spec, cwd, env, folder)
             self.callback(server.close)
         self._running[key] = server
         return server

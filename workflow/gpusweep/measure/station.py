@@ -120,5 +120,5 @@ class Station(ExitStack):
         self.binding = self.enter_context(_bound_near(self.gpus))
         ours = self.plan.id if self.job.shares_gpu else self.mark
         self.monitor = self.enter_context(Monitor(self.gpus, ours))
-        self.servers = self.enter_context(Servers(self.planned))
+        self.servers = self.enter_context(Servers(self.planned, self.plan.bytecode))
         self.is_reserved = True

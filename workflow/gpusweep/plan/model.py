@@ -180,6 +180,11 @@ class Plan(BaseModel):
         return self.work / "verdicts"
 
     @property
+    def bytecode(self) -> Path:
+        """Of the installed packages that can keep none of their own."""
+        return self.work / "bytecode"
+
+    @property
     def cache(self) -> Path:
         return self.results / "cache"
 
