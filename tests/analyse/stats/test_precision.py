@@ -55,3 +55,16 @@ def test_stopping_early_keeps_the_error_rates(noise):
     assert (
         np.mean([stopped(random, noise, 1.03).verdict == "equivalent" for _ in range(100)]) < 0.03
     )
+
+
+def test_a_control_that_cannot_reach_the_target_goes_on_while_that_halves_its_figure():
+    def goes_on(blocks):
+        return is_worth_refining(judge(0, 0.06, blocks, Standard()), blocks, Standard())
+
+    assert [goes_on(blocks) for blocks in (4, 6, 9)] == [True, True, False]
+
+
+def test_a_control_is_not_charged_for_the_variants_that_have_stopped():
+    control, far, near = (judge(ratio, 0.018, 6, Standard()) for ratio in (0, 1.5, 0.08))
+    assert needing_a_block([far] * 7, control, 36, Standard()) == [False] * 7 + [True]
+    assert needing_a_block([near] * 7, control, 36, Standard()) == [False] * 8

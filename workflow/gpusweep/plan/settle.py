@@ -65,10 +65,8 @@ def _until_precise(
         baseline, spent = cells[0].baseline, seconds[condition]
         own, control = [found[cell.id] for cell in cells], found[baseline + raw.CONTROL]
         needs = precision.needing_a_block(own, control, spent, standard, config.accept.min_speedup)
-        is_timed = any(each.blocks for each in own)
-        if is_timed and precision.is_worth_refining(control, spent, standard):
-            wanted[baseline] = 1
-        wanted |= {cell.id: 1 for cell, need in zip(cells, needs, strict=True) if need}
+        names = [*(cell.id for cell in cells), baseline]
+        wanted |= {name: 1 for name, need in zip(names, needs, strict=True) if need}
     return wanted
 
 

@@ -6,6 +6,7 @@ It stops once it is precise, lies within the margin, or leaves no doubt at all.
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 from gpusweep.analyse.stats.paired import Comparison, Standard, detectable
 from gpusweep.config.criteria import BLOCKS_WORKLOAD, FEWEST_BLOCKS, MOST_BLOCKS
@@ -30,29 +31,37 @@ def is_clear(found: Comparison, standard: Standard, min_speedup: float | None = 
 
 
 def is_worth_refining(control: Comparison, seconds: float, standard: Standard) -> bool:
-    """Whether it misses the target, and more blocks could reach it in good time."""
-    last, goal = MOST_BLOCKS, _WORTH_TRYING
-    if seconds >= BUDGET_S:  # Then only for a target that is nearly reached.
-        last, goal = min(int(control.blocks * OVERTIME_S / seconds), last), TARGET
+    """Whether it misses the target, and more blocks could reach it, or halve it, in good time."""
+    in_budget = seconds < BUDGET_S
+    last = (
+        MOST_BLOCKS if in_budget else min(int(control.blocks * OVERTIME_S / seconds), MOST_BLOCKS)
+    )
     if control.noise is None or control.blocks >= last:
         return False
     now, best = (detectable(control.noise, n, standard) for n in (control.blocks, last))
-    return now > TARGET and best <= goal
+    return now > TARGET and best <= (max(_WORTH_TRYING, now / 2) if in_budget else TARGET)
 
 
 def needing_a_block(
     found: Sequence[Comparison],
-    control: Comparison | None,
+    control: Comparison,
     seconds: float,
     standard: Standard,
     min_speedup: float | None = None,
 ) -> list[bool]:
-    """For each comparison of one condition, whose blocks have taken `seconds` so far."""
-    refining = bool(control and is_worth_refining(control, seconds, standard))
+    """For each comparison of one condition, and last for its control.
+
+    The condition's blocks have taken `seconds` so far.
+    """
+    doubtful = [not is_clear(each, standard, min_speedup) for each in found]
+    with_control = [
+        in_doubt or abs(math.log(each.speedup or 1)) < _SMALL
+        for each, in_doubt in zip(found, doubtful, strict=True)
+    ]
+    # More blocks for the control cost only what those who take part in them cost.
+    blocks, pair = [each.blocks for each in found], 2 * control.blocks
+    share = (pair + sum(compress(blocks, with_control))) / (pair + sum(blocks) or 1)
+    refining = any(blocks) and is_worth_refining(control, seconds * share, standard)
     most = MOST_BLOCKS if seconds < BUDGET_S or refining else BLOCKS_WORKLOAD
-
-    def needs(each: Comparison) -> bool:
-        is_small = abs(math.log(each.speedup or 1)) < _SMALL
-        return (refining and is_small) or not is_clear(each, standard, min_speedup)
-
-    return [0 < each.blocks < most and needs(each) for each in found]
+    needs = zip(blocks, with_control if refining else doubtful, strict=True)
+    return [*(0 < count < most and need for count, need in needs), refining]
