@@ -156,6 +156,14 @@ def test_a_wrong_variant_gets_no_blocks_for_precision(project):
     assert blocks["way=right"] > blocks["way=wrong"] == 4
 
 
+def test_a_control_gets_no_blocks_for_precision_if_every_variant_is_wrong(project, monkeypatch):
+    monkeypatch.setattr(precision, "is_worth_refining", lambda control, *_: control.blocks < 6)
+    project.write("work.py", "def setup(ms):\n    return lambda: [ms + 1.0]\n")
+    project.configure(nap={"factors": {"ms": [0, 1]}, "blocks": None})
+    project.run()
+    assert list(project.table("measurements")["pass"]).count("time") == 4
+
+
 def test_variants_that_do_not_fit_together_take_turns_in_smaller_groups(project):
     project.write(
         "work.py",

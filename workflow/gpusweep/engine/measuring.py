@@ -51,11 +51,14 @@ class Measuring:
         return left
 
     def _wrong(self) -> set[str]:
-        """Those whose speedup will not be shown, so that its precision does not matter."""
+        """Those whose speedup will not be shown, and the baselines that have only such variants."""
         from gpusweep.engine.rejected import rejected
 
         found = {} if self._planned.config.settle else rejected(self._plan, self._planned)
-        return {name for name, result in found.items() if "invalid" in result}
+        wrong = {name for name, result in found.items() if "invalid" in result}
+        compared = [cell for cell in self._planned.cells if cell.id != cell.baseline]
+        needed = {cell.baseline for cell in compared if cell.id not in wrong}
+        return wrong | {cell.baseline for cell in compared if cell.baseline not in needed}
 
     def _settle(self) -> None:
         planned, wrong = self._planned, functools.cache(self._wrong)
