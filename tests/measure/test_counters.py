@@ -77,3 +77,4 @@ def test_each_variant_pays_for_a_process_of_its_own(capture):
     kernels = selection.by_priority(steps[0] for steps in processes)
     selection.apply_limits(kernels, Counters(), budget_s=8, processes=processes)
     assert [kernel.skipped is None for kernel in kernels] == [True, True, False]
+    assert "another variant or condition has its counters" in kernels[2].skipped

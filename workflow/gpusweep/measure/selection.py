@@ -17,6 +17,8 @@ from gpusweep.trace.launches import Kernel, Step, first_step
 _COST = {"basic": (0.3, 0, 10), "full": (2.3, 1.0, 45), None: (0.85, 1.0, 25)}
 _LONG_REGISTERS = 128  # A trace does not give a kernel's length, but its registers hint at it.
 _START_S = 2.5  # For a process's context and set-up, and ncu's first launch in it.
+_SPENT = "counters.budget_s was spent on costlier kernels"
+_SPENT_ON_TWIN = "counters.budget_s was spent; another variant or condition has its counters"
 
 
 def first_steps(capture: Path, cells: Sequence[str], range_name: str | None) -> dict[str, Step]:
@@ -111,14 +113,17 @@ def apply_limits(
     """Mark those that the filter or the time budget leaves out. The costliest always fits."""
     places = {id(k): at for at, steps in enumerate(processes) for s in steps for k in s.kernels}
     chosen: list[list[Kernel]] = [[] for _ in processes]
-    costs = [0.0] * len(processes)
+    costs, taken = [0.0] * len(processes), set[tuple[str, str]]()
     for kernel in (kernel for kernel in kernels if not kernel.skipped):
         at, spent = places[id(kernel)], sum(costs)
         cost = Filter.of(processes[at], [*chosen[at], kernel], settings).cost_s
         if settings.kernels and not re.search(settings.kernels, kernel.name):
             kernel.skipped = "counters.kernels does not match it"
         elif spent and cost > costs[at] and spent - costs[at] + cost > budget_s:
-            kernel.skipped = "counters.budget_s was spent on costlier kernels"
+            kernel.skipped = (
+                _SPENT_ON_TWIN if (kernel.mangled_name, kernel.shape) in taken else _SPENT
+            )
         else:
+            taken.add((kernel.mangled_name, kernel.shape))
             chosen[at].append(kernel)
             costs[at] = cost
