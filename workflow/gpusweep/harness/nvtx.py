@@ -81,7 +81,7 @@ def _client() -> _Client | None:
 
 
 def connect() -> None:
-    """Have the profiler attach to this process now, and not at its first CUDA call."""
+    """Have the profiler attach to this process now. After a long wait, ncu takes seconds to."""
     _client()
 
 
