@@ -14,10 +14,7 @@ def _are_alike(a: float, b: float, factor: float = _STEPS, slack: float = 0) -> 
 
 
 def _have_same_kernels(*steps: Step) -> bool:
-    ours, theirs = (
-        {(k.mangled_name, k.shape, k.registers): k.quickest_ns for k in step.kernels}
-        for step in steps
-    )
+    ours, theirs = ({(k.key, k.registers): k.quickest_ns for k in step.kernels} for step in steps)
     return ours.keys() == theirs.keys() and all(
         _are_alike(ns, theirs[key], _KERNELS, _JITTER_NS) for key, ns in ours.items()
     )

@@ -34,7 +34,7 @@ def by_priority(steps: Iterable[Step]) -> list[Kernel]:
     for step in steps:
         total = sum(kernel.traced_ns for kernel in step.kernels) or 1
         for kernel in step.kernels:
-            key, ns = (kernel.mangled_name, kernel.shape), kernel.traced_ns
+            key, ns = kernel.key, kernel.traced_ns
             ranked.append(((seen[key], -ns / total, -ns), kernel))
             seen[key] += not kernel.skipped
     return [kernel for _, kernel in sorted(ranked, key=lambda pair: pair[0])]
@@ -50,9 +50,9 @@ def _numbered(steps: Sequence[Step], by_shape: bool) -> Iterator[tuple[Kernel, l
     for step in steps:
         for kernel in step.kernels:
             if by_shape:
-                first = of_shape[key := (kernel.mangled_name, kernel.shape)] + 1
-                of_shape[key] += len(kernel.invocations)
-                yield kernel, list(range(first, of_shape[key] + 1))
+                first = of_shape[kernel.key] + 1
+                of_shape[kernel.key] += len(kernel.invocations)
+                yield kernel, list(range(first, of_shape[kernel.key] + 1))
             else:
                 yield kernel, [of_name[kernel.mangled_name] + n for n in kernel.invocations]
         of_name += step.within
@@ -120,10 +120,8 @@ def apply_limits(
         if settings.kernels and not re.search(settings.kernels, kernel.name):
             kernel.skipped = "counters.kernels does not match it"
         elif spent and cost > costs[at] and spent - costs[at] + cost > budget_s:
-            kernel.skipped = (
-                _SPENT_ON_TWIN if (kernel.mangled_name, kernel.shape) in taken else _SPENT
-            )
+            kernel.skipped = _SPENT_ON_TWIN if kernel.key in taken else _SPENT
         else:
-            taken.add((kernel.mangled_name, kernel.shape))
+            taken.add(kernel.key)
             chosen[at].append(kernel)
             costs[at] = cost

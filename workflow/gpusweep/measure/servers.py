@@ -114,7 +114,6 @@ class _Started(Server):
         self, planned: ExperimentPlan, spec: Message, cwd: Path, env: Mapping[str, str], at: Path
     ) -> None:
         config = planned.config
-        spec = spec | {"gpu": config.gpu, "preload": not config.isolate}
         files.write_json(path := at / "spec.json", spec)
         argv = [str(planned.subject.python), str(HARNESS / "start.py"), "server", str(path)]
         ours, theirs = socket.socketpair()
@@ -158,7 +157,12 @@ class Servers(ExitStack):
             for name in idle[: max(len(idle) - MOST_IDLE, 0)]:
                 self._running.pop(name).close()
             folder = Path(tempfile.mkdtemp(dir=self._folder))
-            spec = {"workload": str(workload), "bytecode": str(self._bytecode)}
+            spec = {
+                "workload": str(workload),
+                "bytecode": str(self._bytecode),
+                "gpu": self._planned.config.gpu,
+                "preload": not self._planned.config.isolate,
+            }
             server = _Started(self._planned, spec, cwd, env, folder)
             self.callback(server.close)
         self._running[key] = server

@@ -34,6 +34,11 @@ class Kernel:
     quickest_ns: int = 0  # Of its launches.
     skipped: str | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same in every cell that launches it alike."""
+        return self.mangled_name, self.shape
+
 
 def shape(row: Row) -> str:
     """Of a row of `kernels` or `launches`."""

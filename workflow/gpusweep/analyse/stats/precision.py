@@ -32,10 +32,9 @@ def is_clear(found: Comparison, standard: Standard, min_speedup: float | None = 
 
 def is_worth_refining(control: Comparison, seconds: float, standard: Standard) -> bool:
     """Whether it misses the target, and more blocks could reach it, or halve it, in good time."""
-    in_budget = seconds < BUDGET_S
-    last = (
-        MOST_BLOCKS if in_budget else min(int(control.blocks * OVERTIME_S / seconds), MOST_BLOCKS)
-    )
+    in_budget, last = seconds < BUDGET_S, MOST_BLOCKS
+    if not in_budget:  # Then only for a target that is nearly reached.
+        last = min(int(control.blocks * OVERTIME_S / seconds), last)
     if control.noise is None or control.blocks >= last:
         return False
     now, best = (detectable(control.noise, n, standard) for n in (control.blocks, last))
